@@ -1,0 +1,62 @@
+//! The command line: the only code that prints, shows progress or sets an exit status.
+//! It is public for the binary's sake, and is no part of the library's interface.
+
+mod check;
+mod console;
+mod examples;
+mod options;
+mod progress;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Error, Result};
+
+#[derive(Parser)]
+#[command(
+    version,
+    about = "Simulates retry policies, and finds the storm before production does",
+    after_help = "Examples:
+  retrysim init retry-storm        write a scenario to edit
+  retrysim run retry-storm.toml    simulate it, and get a verdict, CSV and plots
+
+Exit status: 0 done, 1 an [expect] line failed, 2 bad input or usage, 3 any other failure."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a scenario, print a verdict, and write CSV files and plots
+    Run(run::Run),
+    /// Validate a scenario and warn about its policies, without running it
+    Check(check::Check),
+    /// List the built-in scenarios
+    Examples(examples::List),
+    /// Write a built-in scenario to a file, to edit
+    Init(examples::Init),
+}
+
+impl Command {
+    fn execute(self) -> Result<ExitCode> {
+        match self {
+            Command::Run(command) => return command.execute(),
+            Command::Check(command) => command.execute()?,
+            Command::Examples(command) => command.execute()?,
+            Command::Init(command) => command.execute()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    Cli::parse().command.execute().unwrap_or_else(|error| {
+        console::note(&format!("{error}\n"));
+        ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 3 })
+    })
+}

@@ -1,0 +1,40 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::output::terminal::indented;
+use crate::scenario::Scenario;
+use crate::words::printable;
+
+/// A reader that has left, as `head` does, is no failure.
+pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::writing(Path::new("standard output"))(error))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn note(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+pub(super) fn warn(text: &str) {
+    note(&indented("warning: ", text));
+}
+
+/// Returns how many there were.
+pub(super) fn warn_about(scenario: &Scenario) -> usize {
+    let warnings = scenario.warnings();
+    warnings.iter().for_each(|warning| warn(warning));
+    note(if warnings.is_empty() { "" } else { "\n" });
+    warnings.len()
+}
+
+pub(super) fn saved_in(folder: &Path) {
+    note(&format!("\nResults are in {}\n", printable(&folder.display().to_string())));
+}

@@ -1,0 +1,57 @@
+//! `retrysim examples` and `retrysim init`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console;
+use crate::error::{Error, Result};
+use crate::output::terminal::{indented, paragraph};
+use crate::scenario::examples::{EXAMPLES, Example};
+
+#[derive(Args)]
+pub(super) struct List {}
+
+impl List {
+    pub(super) fn execute(self) -> Result<()> {
+        let width = EXAMPLES.iter().map(|example| example.name.len()).max().unwrap_or(0);
+        for example in EXAMPLES {
+            console::print(indented(&format!("{:width$}  ", example.name), &example.title()?))?;
+        }
+        console::note("\n`retrysim init NAME` writes one to a file.\n");
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  retrysim init jitter\n  retrysim init retry-storm mine.toml")]
+pub(super) struct Init {
+    /// One of the names that `retrysim examples` lists
+    name: String,
+    /// Where to write it; - for standard output [default: NAME.toml]
+    file: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+impl Init {
+    pub(super) fn execute(self) -> Result<()> {
+        let example = Example::named(&self.name)?;
+        let path = self.file.unwrap_or_else(|| format!("{}.toml", example.stem()).into());
+        if path == Path::new("-") {
+            return console::print(example.text);
+        }
+        if path.exists() && !self.force {
+            return Err(Error::usage(
+                format!("{} already exists", path.display()),
+                "name another file, or add --force",
+            ));
+        }
+        let written =
+            std::fs::File::create(&path).and_then(|mut file| file.write_all(example.text.as_bytes()));
+        written.map_err(Error::writing(&path))?;
+        console::print(paragraph(&format!("Wrote {0}. Edit it, then: retrysim run {0}", path.display())))
+    }
+}

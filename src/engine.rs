@@ -1,0 +1,115 @@
+//! The discrete-event simulator: one run of one policy, on one thread, with no I/O.
+//!
+//! `Engine` holds all state. Each file below adds the handlers for one concern, and this one only
+//! takes events in order and passes them on.
+
+mod caller;
+mod event;
+mod guard;
+mod incident;
+mod ladder;
+mod load;
+mod measure;
+mod queue;
+mod quota;
+mod records;
+mod server;
+mod slab;
+
+pub(crate) use guard::{Fault, Pulse};
+
+use crate::metrics::Run;
+use crate::model::{Model, Tested};
+use crate::random::{Key, Stream};
+use crate::units::Time;
+use caller::Caller;
+use event::Event;
+use load::Fleet;
+use measure::Meters;
+use queue::{Lane, Queue};
+use quota::Allowance;
+use records::{Attempt, NoteBook, Request};
+use server::{Pool, Station};
+use slab::Slab;
+
+struct Engine<'m> {
+    model: &'m Model,
+    now: Time,
+    queue: Queue<Event>,
+    requests: Slab<Request>,
+    notes: NoteBook,
+    attempts: Slab<Attempt>,
+    fleets: Vec<Fleet<'m>>,
+    callers: Vec<Caller<'m>>,
+    stations: Vec<Station<'m>>,
+    pools: Vec<Pool>,
+    quota: Option<Allowance<'m>>,
+    meters: Meters,
+    /// What every client draws its jitter from under `shared_seed`.
+    shared_key: Key,
+}
+
+/// Simulates run number `run`. The result depends on nothing but the arguments.
+pub(crate) fn simulate(model: &Model, tested: Tested, run: u32, pulse: Pulse<'_>) -> Result<Run, Fault> {
+    let mut engine = Engine::new(model, tested, run);
+    engine.schedule_incidents();
+    engine.schedule_readings();
+    engine.schedule_load();
+    engine.run(pulse)?;
+    Ok(engine.into_run())
+}
+
+impl<'m> Engine<'m> {
+    fn new(model: &'m Model, tested: Tested, run: u32) -> Engine<'m> {
+        let mut queue = Queue::default();
+        let fleets = model.groups.iter().map(|group| Fleet::new(model, group, run, queue.lane())).collect();
+        let callers = Caller::all(model, tested, &mut queue);
+        let (stations, pools) = Station::all(model, &callers, &mut queue);
+        Engine {
+            model,
+            now: Time::ZERO,
+            queue,
+            requests: Slab::default(),
+            notes: NoteBook::default(),
+            attempts: Slab::default(),
+            fleets,
+            callers,
+            stations,
+            pools,
+            quota: model.quota.as_ref().map(Allowance::new),
+            meters: Meters::new(model),
+            shared_key: Stream::new(model.seed, run, "").key(),
+        }
+    }
+
+    fn run(&mut self, pulse: Pulse<'_>) -> Result<(), Fault> {
+        let horizon = self.model.horizon();
+        let mut guard = guard::Guard::new(self.model);
+        loop {
+            for _ in 0..guard::EVENTS_BETWEEN_CHECKS {
+                let Some((time, event)) = self.queue.pop().filter(|(time, _)| *time <= horizon) else {
+                    return Ok(());
+                };
+                debug_assert!(time >= self.now, "time ran backwards");
+                if time >= self.meters.bucket_end {
+                    self.close_buckets_until(time);
+                }
+                self.now = time;
+                self.handle(event);
+            }
+            guard.check(self, pulse)?;
+        }
+    }
+
+    /// Schedules an event whose kind tends to fall due in the order scheduled.
+    #[inline]
+    fn schedule_in(&mut self, lane: Lane, at: Time, event: Event) {
+        let ticket = self.queue.ticket();
+        self.queue.push(lane, at, event.rank(), ticket, event);
+    }
+
+    #[inline]
+    fn schedule(&mut self, at: Time, event: Event) {
+        self.schedule_in(Lane::NONE, at, event);
+    }
+}

@@ -1,0 +1,100 @@
+//! Monte Carlo: every sweep point, policy and run, in parallel, with a result that ignores the threads.
+
+mod cell;
+mod execute;
+mod precision;
+pub(crate) mod statistics;
+
+pub use cell::Cell;
+pub use statistics::Estimate;
+
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::scenario::Scenario;
+
+/// Told what share of the work is done. Returning false stops it.
+pub(crate) type Progress<'a> = &'a (dyn Fn(f64) -> bool + Sync);
+
+/// How to run a scenario.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Experiment<'a> {
+    scenario: &'a Scenario,
+    threads: usize,
+    precision: Option<(f64, u32)>,
+    progress: Progress<'a>,
+}
+
+/// What a scenario's runs showed.
+pub struct Results {
+    pub(crate) scenario: Scenario,
+    /// By point, then by policy.
+    pub(crate) cells: Vec<Cell>,
+    /// What became of a request for precision.
+    pub(crate) note: Option<String>,
+}
+
+impl<'a> Experiment<'a> {
+    /// Runs on every core, as many times as the scenario says.
+    pub fn new(scenario: &'a Scenario) -> Experiment<'a> {
+        Experiment { scenario, threads: 0, precision: None, progress: &|_| true }
+    }
+
+    /// Uses this many threads; 0 means one for each core. The results are the same for any number.
+    pub fn threads(self, threads: usize) -> Experiment<'a> {
+        Experiment { threads, ..self }
+    }
+
+    /// Adds runs, up to `max_runs`, until each headline figure's 95% interval is within `share` of it.
+    pub fn precision(self, share: f64, max_runs: u32) -> Experiment<'a> {
+        Experiment { precision: Some((share, max_runs)), ..self }
+    }
+
+    /// Calls `report` now and then, from any thread, with the share of the work that is done.
+    /// If it returns false, [`run`](Self::run) fails with [`Error::Stopped`].
+    pub fn progress(self, report: &'a (dyn Fn(f64) -> bool + Sync)) -> Experiment<'a> {
+        Experiment { progress: report, ..self }
+    }
+
+    /// Simulates every point, policy and run.
+    pub fn run(self) -> Result<Results, Error> {
+        let mut results =
+            Results { scenario: self.scenario.clone(), cells: Cell::all(self.scenario), note: None };
+        self.execute(&mut results.cells, &|model| 0..model.runs)?;
+        if let Some((share, max_runs)) = self.precision {
+            self.refine(&mut results, share, max_runs)?;
+        }
+        Ok(results)
+    }
+}
+
+impl Results {
+    /// One for each sweep point and policy, in the order of `summary.csv`.
+    pub fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    /// The cells of each point.
+    pub(crate) fn points(&self) -> impl Iterator<Item = &[Cell]> + Clone {
+        self.cells.chunk_by(|a, b| a.point == b.point)
+    }
+
+    pub(crate) fn model_of(&self, cell: &Cell) -> &Model {
+        &self.scenario.points[cell.point].model
+    }
+
+    /// `rate = 90/s, attempts = 2`, with each path cut to what tells it from the others.
+    pub(crate) fn point_name(&self, cell: &Cell) -> String {
+        let named = self.axis_names().into_iter().zip(cell.point());
+        named.map(|(axis, value)| format!("{axis} = {value}")).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn axis_names(&self) -> Vec<&str> {
+        let axes = &self.scenario.axes;
+        let last = |name: &'_ str| name.rfind('.').map_or(0, |dot| dot + 1);
+        let is_unique =
+            |key: &str| axes.iter().filter(|axis| &axis.name[last(&axis.name)..] == key).count() == 1;
+        let names = axes.iter().map(|axis| axis.name.as_str());
+        names.map(|name| Some(&name[last(name)..]).filter(|key| is_unique(key)).unwrap_or(name)).collect()
+    }
+}

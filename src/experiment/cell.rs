@@ -1,0 +1,133 @@
+//! The runs of one policy at one sweep point, folded together as they finish.
+
+use std::collections::BTreeMap;
+
+use super::statistics::{Estimate, Moments};
+use crate::metrics::Run;
+use crate::metrics::columns::{Column, Figures, LAYER_COLUMNS, LayerColumn};
+use crate::metrics::latency::Histogram;
+use crate::metrics::timeline::Course;
+use crate::model::Tested;
+use crate::scenario::{MAX_TIMELINE_ROWS, Scenario};
+
+/// One policy at one sweep point.
+pub struct Cell {
+    pub(crate) point: usize,
+    pub(crate) tested: Tested,
+    policy: String,
+    labels: Vec<String>,
+    pub(crate) runs: Vec<Figures>,
+    groups: Vec<[Moments; Column::COUNT]>,
+    layers: Vec<[Moments; LAYER_COLUMNS.len()]>,
+    /// One for each server.
+    pub(crate) courses: Vec<Course>,
+    pub(crate) latency: Histogram,
+    /// Runs that finished before an earlier one. Floating-point sums must be taken in order.
+    early: BTreeMap<u32, RunFigures>,
+    max_rows: usize,
+}
+
+struct RunFigures {
+    whole: Figures,
+    groups: Vec<Figures>,
+    layers: Vec<[Option<f64>; LAYER_COLUMNS.len()]>,
+}
+
+impl Cell {
+    pub(super) fn all(scenario: &Scenario) -> Vec<Cell> {
+        let courses: usize =
+            scenario.points.iter().map(|p| p.model.compared.len() * p.model.servers.len()).sum();
+        let mut cells = Vec::new();
+        for (index, point) in scenario.points.iter().enumerate() {
+            let model = &point.model;
+            cells.extend(model.compared.iter().map(|&tested| Cell {
+                point: index,
+                tested,
+                policy: model.name_of(tested).into(),
+                labels: point.labels.clone(),
+                runs: Vec::new(),
+                groups: vec![[Moments::default(); Column::COUNT]; model.groups.len()],
+                layers: vec![Default::default(); model.links(tested).len()],
+                courses: vec![Course::default(); model.servers.len()],
+                latency: Histogram::default(),
+                early: BTreeMap::new(),
+                max_rows: model.buckets().max(MAX_TIMELINE_ROWS as usize / courses),
+            }));
+        }
+        cells
+    }
+
+    pub(super) fn add(&mut self, number: u32, run: &Run) {
+        for (course, rows) in self.courses.iter_mut().zip(&run.timeline) {
+            course.add(&rows[..rows.len().min(self.max_rows)]);
+        }
+        self.latency.merge(&run.total.latency);
+        let groups = run.groups.iter().map(Figures::of_group).collect();
+        let layers =
+            run.layers.iter().map(|layer| LAYER_COLUMNS.map(|(_, _, figure)| figure(layer))).collect();
+        self.early.insert(number, RunFigures { whole: Figures::of_run(run), groups, layers });
+        self.catch_up();
+    }
+
+    fn catch_up(&mut self) {
+        while let Some(next) = self.early.remove(&(self.runs.len() as u32)) {
+            self.runs.push(next.whole);
+            let groups = self.groups.iter_mut().flatten().zip(next.groups.iter().flat_map(Figures::values));
+            let layers = self.layers.iter_mut().flatten().zip(next.layers.into_iter().flatten());
+            groups
+                .chain(layers)
+                .for_each(|(moments, value)| value.into_iter().for_each(|value| moments.add(value)));
+        }
+    }
+
+    /// The policy's name, or `as-written` if every caller has its own.
+    pub fn policy(&self) -> &str {
+        &self.policy
+    }
+
+    /// The swept values, as written in the scenario.
+    pub fn point(&self) -> &[String] {
+        &self.labels
+    }
+
+    /// The mean of a `runs.csv` column, if there is such a column and any run had a value in it.
+    pub fn estimate(&self, column: &str) -> Option<Estimate> {
+        self.figure(Column::named(column)?)
+    }
+
+    /// A `runs.csv` column's value in each run, if there is such a column.
+    pub fn values(&self, column: &str) -> Option<Vec<Option<f64>>> {
+        let column = Column::named(column)?;
+        Some(self.runs.iter().map(|run| run.get(column)).collect())
+    }
+
+    pub(crate) fn moments(&self, column: Column) -> Moments {
+        self.runs.iter().filter_map(|run| run.get(column)).collect()
+    }
+
+    pub(crate) fn figure(&self, column: Column) -> Option<Estimate> {
+        self.moments(column).estimate(column.unit())
+    }
+
+    /// Zero where no run had the figure.
+    pub(crate) fn mean(&self, column: Column) -> f64 {
+        self.moments(column).mean()
+    }
+
+    pub(crate) fn group_figure(&self, group: usize, column: Column) -> Option<Estimate> {
+        self.groups[group][column as usize].estimate(column.unit())
+    }
+
+    pub(crate) fn layer_figure(&self, link: usize, column: LayerColumn) -> Option<Estimate> {
+        self.layers[link][column as usize].estimate(LAYER_COLUMNS[column as usize].1)
+    }
+
+    /// This cell's value less the other's, over the runs in which both have one.
+    pub(crate) fn minus(&self, other: &Cell, value: impl Fn(&Figures) -> Option<f64>) -> Moments {
+        self.runs
+            .iter()
+            .zip(&other.runs)
+            .filter_map(|(own, other)| Some(value(own)? - value(other)?))
+            .collect()
+    }
+}

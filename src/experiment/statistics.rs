@@ -1,0 +1,112 @@
+//! Means and their 95% intervals.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use crate::metrics::columns::Unit;
+
+pub(crate) const Z_95: f64 = 1.959_963_984_540_054;
+
+/// The mean of a figure over the runs that had it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The mean.
+    pub mean: f64,
+    /// Its 95% interval: Student's, or Wilson's for a share of runs. One run gives none.
+    pub interval: Option<(f64, f64)>,
+    /// How many runs it rests on.
+    pub runs: usize,
+}
+
+impl Estimate {
+    pub(crate) fn half_width(self) -> Option<f64> {
+        self.interval.map(|(low, high)| (high - low) / 2.0)
+    }
+}
+
+/// A running mean and variance, by Welford's method. Its last bits depend on the order of the values.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Moments {
+    count: usize,
+    mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    pub(crate) fn add(&mut self, value: f64) {
+        self.count += 1;
+        let step = value - self.mean;
+        self.mean += step / self.count as f64;
+        self.squares += step * (value - self.mean);
+    }
+
+    pub(crate) fn mean(self) -> f64 {
+        self.mean
+    }
+
+    pub(crate) fn sd(self) -> Option<f64> {
+        (self.count > 1).then(|| (self.squares / (self.count - 1) as f64).sqrt())
+    }
+
+    /// For values of either sign, such as paired differences.
+    pub(crate) fn signed(self) -> Option<Estimate> {
+        let half = self
+            .sd()
+            .map(|sd| if sd == 0.0 { 0.0 } else { t_95(self.count - 1) * sd / (self.count as f64).sqrt() });
+        let interval = half.map(|half| (self.mean - half, self.mean + half));
+        (self.count > 0).then_some(Estimate { mean: self.mean, interval, runs: self.count })
+    }
+
+    /// With the interval kept to what the unit allows.
+    pub(crate) fn estimate(self, unit: Unit) -> Option<Estimate> {
+        let estimate = self.signed()?;
+        let most = if unit == Unit::Share { 1.0 } else { f64::INFINITY };
+        let interval = match unit {
+            Unit::Flag => Some(wilson(self.mean, self.count)),
+            _ => estimate.interval.map(|(low, high)| (low.max(0.0), high.min(most))),
+        };
+        Some(Estimate { interval, ..estimate })
+    }
+}
+
+impl FromIterator<f64> for Moments {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Moments {
+        let mut moments = Moments::default();
+        values.into_iter().for_each(|value| moments.add(value));
+        moments
+    }
+}
+
+pub(crate) fn t_95(freedom: usize) -> f64 {
+    let t =
+        StudentsT::new(0.0, 1.0, freedom.min(10_000) as f64).map_or(f64::INFINITY, |t| t.inverse_cdf(0.975));
+    // The last bits of statrs vary with the processor, and must not reach a file.
+    (t * 1e5).round() / 1e5
+}
+
+pub(crate) fn wilson(share: f64, count: usize) -> (f64, f64) {
+    let pull = Z_95 * Z_95 / count as f64;
+    let half = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
+    let edge = |sign: f64| ((share + pull / 2.0 + sign * half) / (1.0 + pull)).clamp(0.0, 1.0);
+    (if share == 0.0 { 0.0 } else { edge(-1.0) }, if share == 1.0 { 1.0 } else { edge(1.0) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn intervals_match_the_tables() {
+        let (low, high) = Moments::from_iter([1.0, 2.0, 3.0, 4.0, 5.0]).signed().unwrap().interval.unwrap();
+        assert!((low - 1.0368).abs() < 1e-4 && (high - 4.9632).abs() < 1e-4);
+        let (low, high) = wilson(0.8, 10);
+        assert!((low - 0.4902).abs() < 1e-4 && (high - 0.9433).abs() < 1e-4);
+        assert!((t_95(1) - 12.7062).abs() < 1e-4 && (t_95(1_000_000) - 1.96).abs() < 1e-3);
+    }
+
+    #[test]
+    fn one_run_has_no_interval_and_none_has_no_mean() {
+        assert_eq!(Moments::from_iter([2.0]).signed().unwrap().interval, None);
+        assert_eq!(Moments::default().signed(), None);
+    }
+}

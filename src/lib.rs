@@ -1,0 +1,64 @@
+//! A retry-policy simulator and load-storm analyzer.
+//!
+//! Read a [`Scenario`], run it as an [`Experiment`], and look at the [`Results`] or save them.
+//!
+//! ```
+//! use retrysim::{Experiment, Scenario};
+//!
+//! let text = r#"
+//!     duration = "60s"
+//!     runs = 5
+//!     clients.web.rate = "50/s"
+//!     server.api = { workers = 4, service_time = "20ms", errors = { 503 = "50%" } }
+//!     policy.once.attempts = 1
+//!     policy.thrice.attempts = 3
+//! "#;
+//! let results = Experiment::new(&Scenario::parse(text, "flaky", &[])?).run()?;
+//! let thrice = results.cells()[1].estimate("success_rate").unwrap();
+//! assert!((thrice.mean - 0.875).abs() < 0.01);
+//! assert!(results.verdict()[0].starts_with("`thrice` did best"));
+//! # Ok::<(), retrysim::Error>(())
+//! ```
+
+// Each module uses only those above it.
+mod words;
+
+mod units;
+
+mod error;
+
+mod random;
+
+mod distribution;
+
+mod policy;
+
+mod model;
+
+mod metrics;
+
+mod input;
+
+mod scenario;
+
+mod engine;
+
+mod experiment;
+
+mod analysis;
+
+mod output;
+
+#[doc(hidden)]
+pub mod cli;
+
+pub use error::{Diagnostic, Error};
+pub use experiment::{Cell, Estimate, Experiment, Results};
+pub use scenario::Scenario;
+
+/// Property tests that draw the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

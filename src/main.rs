@@ -1,0 +1,5 @@
+//! The `retrysim` command.
+
+fn main() -> std::process::ExitCode {
+    retrysim::cli::main()
+}

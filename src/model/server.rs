@@ -1,0 +1,122 @@
+//! A server as the scenario states it.
+
+use crate::distribution::Distribution;
+use crate::policy::Scoped;
+use crate::policy::bucket::Bucket;
+use crate::policy::outcome::OutcomeMap;
+use crate::units::Time;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Server {
+    pub(crate) name: String,
+    pub(crate) workers: u32,
+    pub(crate) service_time: Distribution,
+    pub(crate) queue: u32,
+    pub(crate) discipline: Discipline,
+    pub(crate) max_wait: Option<Time>,
+    pub(crate) cancel: Cancel,
+    pub(crate) slowdown: Option<Slowdown>,
+    pub(crate) network: Distribution,
+    pub(crate) rejects: OutcomeMap,
+    pub(crate) errors: OutcomeMap,
+    pub(crate) late_errors: OutcomeMap,
+    pub(crate) reply_delay: Distribution,
+    pub(crate) rate_limit: Option<Scoped<Limit>>,
+    pub(crate) retry_after: Option<Time>,
+    pub(crate) reject_cost: Time,
+    /// None if keys are ignored.
+    pub(crate) keys: Option<Keys>,
+    pub(crate) optimistic: bool,
+    pub(crate) calls: Option<usize>,
+    pub(crate) policy: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Discipline {
+    Fifo,
+    Lifo,
+}
+
+/// What is dropped when its caller stops waiting.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cancel {
+    Never,
+    Queued,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Slowdown {
+    pub(crate) curve: Curve,
+    pub(crate) counts_queue: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Curve {
+    /// `(n, factor)`, rising in `n` and never empty.
+    Points(Vec<(f64, f64)>),
+    /// The universal scalability law.
+    Usl { sigma: f64, kappa: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Limit {
+    Bucket(Bucket),
+    Window { limit: u32, per: Time },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Keys {
+    pub(crate) ttl: Option<Time>,
+    pub(crate) in_flight: InFlight,
+}
+
+/// What happens to an attempt whose key is already inside.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum InFlight {
+    Conflict,
+    Wait,
+    Race,
+}
+
+impl Server {
+    pub(crate) fn slowdown_at(&self, n: u32) -> f64 {
+        self.slowdown.as_ref().map_or(1.0, |slowdown| slowdown.curve.factor(f64::from(n)))
+    }
+
+    /// Seconds from sending to reply at an idle server, with each part measured by `measure`.
+    pub(crate) fn round_trip(&self, measure: impl Fn(&Distribution) -> f64) -> f64 {
+        2.0 * measure(&self.network)
+            + measure(&self.service_time) * self.slowdown_at(1)
+            + measure(&self.reply_delay)
+    }
+}
+
+impl Curve {
+    #[inline]
+    pub(crate) fn factor(&self, n: f64) -> f64 {
+        match self {
+            Curve::Usl { sigma, kappa } => 1.0 + (sigma + kappa * n) * (n - 1.0).max(0.0),
+            Curve::Points(points) => {
+                let next = points.partition_point(|(at, _)| *at <= n);
+                match (next.checked_sub(1).map(|before| points[before]), points.get(next)) {
+                    (Some((n0, f0)), Some((n1, f1))) => f0 + (f1 - f0) * (n - n0) / (n1 - n0),
+                    (Some((_, last)), None) => last,
+                    (None, _) => points[0].1,
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn curves_give_their_factors() {
+        let points = Curve::Points(vec![(10.0, 1.0), (20.0, 3.0)]);
+        assert_eq!([1.0, 10.0, 15.0, 99.0].map(|n| points.factor(n)), [1.0, 1.0, 2.0, 3.0]);
+        assert_eq!(Curve::Usl { sigma: 0.5, kappa: 0.25 }.factor(5.0), 1.0 + 0.5 * 4.0 + 0.25 * 20.0);
+    }
+}

@@ -1,0 +1,99 @@
+//! Plots. A figure is described as plain data, laid out once by plotters, and written as SVG and PNG.
+
+pub(crate) mod figure;
+mod font;
+mod layout;
+mod outcomes;
+mod png;
+mod recording;
+mod svg;
+mod sweep;
+mod timeline;
+
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::experiment::{Cell, Results};
+use crate::metrics::columns::Column;
+use crate::model::Model;
+use crate::words::counted;
+use figure::Figure;
+
+pub(crate) struct Rendered {
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) svg: String,
+    pub(crate) png: Vec<u8>,
+}
+
+/// The one point that a plot shows when it cannot show them all.
+struct Focus<'a> {
+    results: &'a Results,
+    cells: &'a [Cell],
+    model: &'a Model,
+}
+
+/// Each gives its figure, or none if it does not apply.
+const PLOTS: [fn(&Focus<'_>) -> Option<Figure>; 11] = [
+    sweep::lines,
+    sweep::heat_map,
+    timeline::load,
+    timeline::work,
+    outcomes::policies,
+    outcomes::latency,
+    outcomes::duplicates,
+    timeline::quota,
+    outcomes::endings,
+    timeline::breakers,
+    timeline::dead_letters,
+];
+
+/// More policies than this would not be legible.
+const MAX_POLICIES: usize = 12;
+
+pub(crate) fn of_results(results: &Results) -> Vec<Figure> {
+    // The point at which the choice of policy matters most; failing that, the hardest.
+    let stakes = |cells: &[Cell]| {
+        let success = || cells.iter().map(|cell| cell.mean(Column::SuccessRate));
+        let (least, most) = (success().fold(1.0, f64::min), success().fold(0.0, f64::max));
+        (most - least) - least / 100.0
+    };
+    let Some(cells) = results.points().max_by(|a, b| stakes(a).total_cmp(&stakes(b))) else {
+        return Vec::new();
+    };
+    let focus =
+        Focus { results, cells: &cells[..cells.len().min(MAX_POLICIES)], model: results.model_of(&cells[0]) };
+    PLOTS.iter().filter_map(|plot| plot(&focus)).collect()
+}
+
+impl Focus<'_> {
+    /// A figure whose subtitle says where its numbers come from.
+    fn figure(&self, name: &str, title: &str, at_point: bool) -> Figure {
+        let mut parts = vec![self.results.scenario.name().to_string()];
+        if at_point && !self.results.scenario.axes.is_empty() {
+            parts.push(format!("at {}", self.results.point_name(&self.cells[0])));
+        }
+        if self.model.compared.len() > MAX_POLICIES {
+            parts.push(format!("first {MAX_POLICIES} policies"));
+        }
+        parts.push(format!("mean of {}", counted(self.model.runs as usize, "run")));
+        Figure::new(name, title, parts.join(" · "))
+    }
+}
+
+pub(crate) fn render_all(figures: &[Figure]) -> Result<Vec<Rendered>> {
+    figures.par_iter().map(render).collect()
+}
+
+fn render(figure: &Figure) -> Result<Rendered> {
+    let failed = |error: Box<dyn std::error::Error>| {
+        Error::Other(format!("cannot draw the {} plot: {error}", figure.name))
+    };
+    let recording = layout::draw(figure).map_err(failed)?;
+    Ok(Rendered {
+        name: figure.name.clone(),
+        title: figure.title.clone(),
+        svg: svg::write(&recording, figure).map_err(failed)?,
+        png: png::write(&recording).map_err(failed)?,
+    })
+}

@@ -1,0 +1,232 @@
+//! Plots against time.
+
+use super::Focus;
+use super::figure::*;
+use crate::experiment::Cell;
+use crate::metrics::timeline::{Course, Series};
+use crate::units::Time;
+
+/// More steps than this would be thinner than a pixel.
+const MAX_STEPS: usize = 300;
+const MAX_PANELS: usize = 12;
+/// A capacity this many times the highest load would flatten the picture, and is left out.
+const FAR_ABOVE: f64 = 8.0;
+
+/// The stretch of time that is drawn, in steps of one or more buckets.
+struct Window {
+    buckets: usize,
+    per_step: usize,
+    bucket_seconds: f64,
+}
+
+impl Window {
+    /// To the end of a steady load, or of all activity if there are only bursts or it goes on at length.
+    fn of(focus: &Focus<'_>) -> Window {
+        let model = focus.model;
+        let courses = || focus.cells.iter().flat_map(|cell| &cell.courses);
+        let active = courses().map(Course::active_buckets).max().unwrap_or(0);
+        let redrives = courses().any(|course| course.has(Series::Redriven));
+        let buckets = match model.has_steady_load() {
+            true if redrives => active.max(model.buckets()),
+            true => model.buckets(),
+            false => active + active / 30 + 1,
+        };
+        Window { buckets, per_step: buckets.div_ceil(MAX_STEPS), bucket_seconds: model.bucket.seconds() }
+    }
+
+    fn seconds(&self) -> f64 {
+        self.buckets as f64 * self.bucket_seconds
+    }
+
+    /// Counts are shown for each second, or for a longer unit if they would be mere fractions.
+    fn rate_unit(&self, most_per_bucket: f64) -> (&'static str, f64) {
+        let units = [("second", 1.0), ("minute", 60.0), ("hour", 3_600.0), ("day", 86_400.0)];
+        let fits = |(_, length): &(&str, f64)| most_per_bucket / self.bucket_seconds * length >= 2.0;
+        let (name, length) = units.into_iter().find(fits).unwrap_or(units[0]);
+        (name, length / self.bucket_seconds)
+    }
+
+    /// The bucket that stands for each step: its fullest, so that no spike is averaged away.
+    fn picks(&self, course: &Course, by: &[Series]) -> Vec<usize> {
+        let total = |bucket: &usize| by.iter().map(|&series| course.mean(*bucket, series)).sum::<f64>();
+        let steps = (0..self.buckets)
+            .step_by(self.per_step)
+            .map(|first| first..(first + self.per_step).min(self.buckets));
+        steps.filter_map(|step| step.max_by(|a, b| total(a).total_cmp(&total(b)))).collect()
+    }
+
+    fn stairs(&self, values: impl Iterator<Item = f64>) -> Vec<Point> {
+        let edge = |step: usize| (step * self.per_step).min(self.buckets) as f64 * self.bucket_seconds;
+        values.enumerate().flat_map(|(step, value)| [(edge(step), value), (edge(step + 1), value)]).collect()
+    }
+
+    fn panel(&self, focus: &Focus<'_>, figure: &mut Figure, title: String, y: Axis) -> Panel {
+        let (model, mut marks) = (focus.model, Vec::new());
+        for incident in &model.incidents {
+            let spells = (0..incident.occurrences(model.duration).min(1_000)).map(|n| incident.start(n));
+            for start in spells.take_while(|start| start.seconds() < self.seconds()) {
+                let until = |length: Time| (start + length).seconds().min(self.seconds());
+                let (from, end, calm) =
+                    (start.seconds(), until(incident.lasts), until(incident.lasts + incident.ramp));
+                marks.push(Mark::Block((from, 0.0), (end, y.to), SHADE));
+                marks.extend((calm > end).then(|| {
+                    Mark::Area(vec![(end, 0.0), (end, y.to), (calm, y.to), (calm, 0.0)], SHADE, 0.45)
+                }));
+                figure.explain("incident", Swatch::Fill(SHADE));
+            }
+        }
+        Panel { title, x: Axis::time("time", self.seconds()), y, marks }
+    }
+}
+
+/// A course for each panel: every server under every policy if they fit, else the busiest leaf.
+fn courses<'a>(focus: &Focus<'a>) -> Vec<(String, &'a Cell, usize)> {
+    let model = focus.model;
+    let mut servers: Vec<usize> = (0..model.servers.len())
+        .filter(|&s| focus.cells.iter().any(|c| c.courses[s].has(Series::FirstAttempts)))
+        .collect();
+    if servers.len() * focus.cells.len() > MAX_PANELS {
+        let retries = |server: usize| {
+            focus.cells.iter().map(|cell| cell.courses[server].total(Series::Retries)).sum::<f64>()
+        };
+        servers.retain(|&server| model.servers[server].calls.is_none());
+        servers.sort_by(|&a, &b| retries(b).total_cmp(&retries(a)));
+        servers.truncate(MAX_PANELS / focus.cells.len());
+    }
+    let title = |cell: &Cell, server: usize| match model.servers.len() {
+        1 => cell.policy().to_string(),
+        _ => format!("{} · at {}", cell.policy(), model.servers[server].name),
+    };
+    focus
+        .cells
+        .iter()
+        .flat_map(|cell| servers.iter().map(move |&server| (title(cell, server), cell, server)))
+        .collect()
+}
+
+/// Two series, one on top of the other, against capacity. Panels of one server share a scale.
+fn stacked(
+    focus: &Focus<'_>,
+    mut figure: Figure,
+    noun: &str,
+    layers: [(Series, &str, Colour); 2],
+) -> Option<Figure> {
+    let (window, courses, series) = (Window::of(focus), courses(focus), layers.map(|layer| layer.0));
+    let highest = |server: usize, of: &[Series]| {
+        let sums = focus.cells.iter().flat_map(|cell| {
+            (0..window.buckets)
+                .map(move |bucket| of.iter().map(|&series| cell.courses[server].mean(bucket, series)).sum())
+        });
+        sums.fold(0.0, f64::max)
+    };
+    let busiest = courses
+        .iter()
+        .map(|(.., server)| highest(*server, &series))
+        .reduce(f64::max)
+        .filter(|&most| most > 0.0)?;
+    let (unit, per_bucket) = window.rate_unit(busiest);
+    layers.iter().for_each(|(_, label, colour)| figure.explain(label, Swatch::Fill(*colour)));
+    for (title, cell, server) in &courses {
+        let (course, per_second) = (&cell.courses[*server], per_bucket * window.bucket_seconds);
+        let (load, capacity) =
+            (highest(*server, &series) * per_bucket, highest(*server, &[Series::Capacity]) * per_second);
+        let shows_capacity =
+            Series::Capacity.applies(focus.model, cell.tested, *server) && capacity <= load * FAR_ABOVE;
+        let y = Axis::up_to(
+            &format!("{noun} per {unit}"),
+            if shows_capacity { load.max(capacity) } else { load },
+        );
+        let mut panel = window.panel(focus, &mut figure, title.clone(), y);
+        let picks = window.picks(course, &series);
+        for top in [1, 0] {
+            let height = |&bucket: &usize| {
+                series[..=top].iter().map(|&s| course.mean(bucket, s)).sum::<f64>() * per_bucket
+            };
+            let outline = [(0.0, 0.0)]
+                .into_iter()
+                .chain(window.stairs(picks.iter().map(height)))
+                .chain([(window.seconds(), 0.0)]);
+            panel.marks.push(Mark::Area(outline.collect(), layers[top].2, 1.0));
+        }
+        if shows_capacity {
+            let line =
+                window.stairs(picks.iter().map(|&bucket| course.mean(bucket, Series::Capacity) * per_second));
+            panel.marks.push(Mark::Line(line, Pen::solid(INK)));
+            figure.explain("capacity", Swatch::Line(Pen::solid(INK)));
+        }
+        figure.panels.push(panel);
+    }
+    let servers = courses.len() / focus.cells.len();
+    let figure = figure.tiled();
+    Some(if (2..=3).contains(&servers) {
+        Figure { columns: servers, panel_height: 160.0, ..figure }
+    } else {
+        figure
+    })
+}
+
+pub(super) fn load(focus: &Focus<'_>) -> Option<Figure> {
+    let layers = [(Series::FirstAttempts, "first attempts", SKY), (Series::Retries, "retries", RED)];
+    stacked(focus, focus.figure("load", "Load against capacity", true), "attempts", layers)
+}
+
+pub(super) fn work(focus: &Focus<'_>) -> Option<Figure> {
+    focus.cells.iter().flat_map(|cell| &cell.courses).find(|course| course.has(Series::Wasted))?;
+    let layers = [
+        (Series::Useful, "useful: the caller was still waiting", GREEN),
+        (Series::Wasted, "wasted: the caller had left", ORANGE),
+    ];
+    stacked(focus, focus.figure("work", "Useful against wasted work", true), "completions", layers)
+}
+
+/// A panel for each series that occurs, with a line for each policy.
+fn levels(focus: &Focus<'_>, mut figure: Figure, panels: &[(Series, &str, &str)]) -> Option<Figure> {
+    let window = Window::of(focus);
+    for &(series, title, label) in panels {
+        let mut lines = Vec::new();
+        for (index, cell) in focus.cells.iter().enumerate() {
+            // The quota is one for all, and every server's row repeats it.
+            let courses = &cell.courses[..if series == Series::QuotaLeft { 1 } else { cell.courses.len() }];
+            if courses.iter().any(|course| course.has(series)) {
+                let level =
+                    |bucket: usize| courses.iter().map(|course| course.mean(bucket, series)).sum::<f64>();
+                let mean = |first: usize| {
+                    (first..first + window.per_step).map(level).sum::<f64>() / window.per_step as f64
+                };
+                let per_second = if series.is_count() { 1.0 / window.bucket_seconds } else { 1.0 };
+                lines.push((
+                    window.stairs(
+                        (0..window.buckets).step_by(window.per_step).map(|first| mean(first) * per_second),
+                    ),
+                    Pen::nth(index),
+                ));
+                figure.explain(cell.policy(), Swatch::Line(Pen::nth(index)));
+            }
+        }
+        if let Some(most) = lines.iter().flat_map(|(points, _)| points).map(|point| point.1).reduce(f64::max)
+        {
+            let mut panel = window.panel(focus, &mut figure, title.into(), Axis::up_to(label, most));
+            panel.marks.extend(lines.into_iter().map(|(points, pen)| Mark::Line(points, pen)));
+            figure.panels.push(panel);
+        }
+    }
+    (!figure.panels.is_empty()).then(|| figure.tiled())
+}
+
+pub(super) fn quota(focus: &Focus<'_>) -> Option<Figure> {
+    levels(focus, focus.figure("quota", "Quota left", true), &[(Series::QuotaLeft, "", "units")])
+}
+
+pub(super) fn breakers(focus: &Focus<'_>) -> Option<Figure> {
+    levels(
+        focus,
+        focus.figure("breakers", "Circuit breakers open", true),
+        &[(Series::OpenBreakers, "", "breakers")],
+    )
+}
+
+pub(super) fn dead_letters(focus: &Focus<'_>) -> Option<Figure> {
+    let panels =
+        [(Series::DeadLetters, "Waiting", "dead letters"), (Series::Redriven, "Sent again", "per second")];
+    levels(focus, focus.figure("dead-letters", "Dead letters", true), &panels)
+}

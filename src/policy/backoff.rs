@@ -1,0 +1,226 @@
+//! The wait before each retry: its growth, cap, jitter and rounding.
+
+use super::formula::{Formula, Inputs};
+use crate::distribution::Distribution;
+use crate::random::{Key, Purpose};
+use crate::units::Time;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Growth {
+    None,
+    Constant,
+    Linear,
+    Exponential {
+        factor: f64,
+    },
+    Fibonacci,
+    /// Never empty; the last entry repeats.
+    Listed(Vec<Time>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Jitter {
+    None,
+    /// Full jitter is 0 to 1, and equal jitter 0.5 to 1.
+    Scaled {
+        low: f64,
+        high: f64,
+    },
+    Added(Time),
+    Decorrelated,
+    Formula(Formula),
+}
+
+/// The source of a wait's uniform draws: a request's key, or chosen extremes when bounds are wanted.
+pub(crate) trait Luck: Copy {
+    /// The `index`th draw for wait `k`.
+    fn draw(self, purpose: Purpose, k: u32, index: u32) -> f64;
+}
+
+impl Luck for Key {
+    #[inline]
+    fn draw(self, purpose: Purpose, k: u32, index: u32) -> f64 {
+        self.nth(u64::from(k) | u64::from(index) << 32).unit(purpose)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Step<L> {
+    /// 1 before the first retry.
+    pub(crate) k: u32,
+    /// The last wait in nanoseconds, before rounding; NaN when there was none.
+    pub(crate) previous: f64,
+    pub(crate) luck: L,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Backoff {
+    growth: Growth,
+    base: f64,
+    cap: f64,
+    /// The first waits before cap and jitter, because `pow` costs more than the rest of a retry.
+    table: Vec<f64>,
+    pub(crate) cap_after_jitter: bool,
+    pub(crate) jitter: Jitter,
+    pub(crate) first: Option<Distribution>,
+    pub(crate) least: Time,
+    pub(crate) tick: Option<Time>,
+}
+
+impl Backoff {
+    pub(crate) fn new(growth: Growth, base: Time, cap: Option<Time>) -> Backoff {
+        let mut backoff = Backoff {
+            growth,
+            base: base.nanos(),
+            cap: cap.unwrap_or(Time::LONGEST).nanos(),
+            table: Vec::new(),
+            cap_after_jitter: false,
+            jitter: Jitter::None,
+            first: None,
+            least: Time::ZERO,
+            tick: None,
+        };
+        backoff.table = (1..=100).map(|k| backoff.grown(k)).collect();
+        backoff
+    }
+
+    pub(crate) fn has_idle_base(&self) -> bool {
+        self.growth == Growth::None && self.base > 0.0
+    }
+
+    fn grown(&self, k: u32) -> f64 {
+        // Finite, so that a jitter of zero times an enormous wait is still zero.
+        const HUGE: f64 = 1e100;
+        let multiple = match &self.growth {
+            Growth::None => 0.0,
+            Growth::Constant => 1.0,
+            Growth::Linear => f64::from(k),
+            Growth::Exponential { factor } => libm::pow(*factor, f64::from(k - 1)),
+            Growth::Fibonacci => (1..k.min(100)).fold((1.0, 1.0), |(a, b), _| (b, a + b)).0,
+            Growth::Listed(waits) => return waits[(k as usize).min(waits.len()) - 1].nanos(),
+        };
+        self.base * multiple.min(HUGE)
+    }
+
+    /// Wait `k` as jitter receives it.
+    #[inline]
+    pub(crate) fn unjittered(&self, k: u32) -> f64 {
+        let grown = self.table.get(k as usize - 1).copied().unwrap_or_else(|| self.grown(k));
+        if self.cap_after_jitter || grown < self.cap { grown } else { self.cap }
+    }
+
+    /// The wait at `step`. `previous` receives what the next step must carry.
+    #[inline]
+    pub(crate) fn wait(&self, step: Step<impl Luck>, previous: &mut f64) -> Time {
+        let nanos = match &self.first {
+            Some(first) if step.k == 1 => first.quantile(step.luck.draw(Purpose::Wait, 1, 0)).nanos(),
+            _ => {
+                let jittered = self.jittered(&self.jitter, self.unjittered(step.k), step, Purpose::Wait);
+                if self.cap_after_jitter { jittered.min(self.cap) } else { jittered }
+            }
+        };
+        *previous = nanos;
+        let wait = Time::from_nanos(nanos);
+        self.tick.map_or(wait, |tick| Time(wait.0 - wait.0 % tick.0)).max(self.least)
+    }
+
+    #[inline]
+    pub(super) fn jittered(&self, jitter: &Jitter, w: f64, step: Step<impl Luck>, purpose: Purpose) -> f64 {
+        let draw = |index| step.luck.draw(purpose, step.k, index);
+        match jitter {
+            Jitter::None => w,
+            Jitter::Scaled { low, high } => w * (low + (high - low) * draw(0)),
+            Jitter::Added(most) => w + most.nanos() * draw(0),
+            Jitter::Decorrelated => {
+                let most = 3.0 * step.previous.max(self.base);
+                (self.base + (most - self.base) * draw(0)).min(self.cap)
+            }
+            Jitter::Formula(formula) => formula.nanos(&self.inputs(w, step, purpose), &draw),
+        }
+    }
+
+    pub(super) fn inputs(&self, w: f64, step: Step<impl Luck>, purpose: Purpose) -> Inputs {
+        Inputs {
+            w: w / 1e9,
+            k: f64::from(step.k),
+            base: self.base / 1e9,
+            cap: self.cap / 1e9,
+            previous: if step.previous.is_nan() { self.base } else { step.previous } / 1e9,
+            u: step.luck.draw(purpose, step.k, 0),
+            previous_u: step.luck.draw(purpose, step.k - 1, 0),
+            hint: 0.0,
+            wait: 0.0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone, Copy)]
+    struct Always(f64);
+
+    impl Luck for Always {
+        fn draw(self, _: Purpose, _: u32, _: u32) -> f64 {
+            self.0
+        }
+    }
+
+    fn waits(backoff: &Backoff, luck: f64, count: u32) -> Vec<f64> {
+        let mut previous = f64::NAN;
+        (1..=count)
+            .map(|k| backoff.wait(Step { k, previous, luck: Always(luck) }, &mut previous).seconds())
+            .collect()
+    }
+
+    fn doubling(jitter: Jitter) -> Backoff {
+        let growth = Growth::Exponential { factor: 2.0 };
+        Backoff { jitter, ..Backoff::new(growth, Time::SECOND, Some(Time::SECOND.times(5))) }
+    }
+
+    #[test]
+    fn each_growth_gives_its_waits() {
+        let of = |growth| waits(&Backoff::new(growth, Time::SECOND, None), 0.5, 5);
+        assert_eq!(of(Growth::None), [0.0; 5]);
+        assert_eq!(of(Growth::Constant), [1.0; 5]);
+        assert_eq!(of(Growth::Linear), [1.0, 2.0, 3.0, 4.0, 5.0]);
+        assert_eq!(of(Growth::Exponential { factor: 3.0 }), [1.0, 3.0, 9.0, 27.0, 81.0]);
+        assert_eq!(of(Growth::Fibonacci), [1.0, 1.0, 2.0, 3.0, 5.0]);
+        assert_eq!(of(Growth::Listed(vec![Time::SECOND, Time::ZERO])), [1.0, 0.0, 0.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn each_jitter_gives_its_waits() {
+        assert_eq!(waits(&doubling(Jitter::Scaled { low: 0.5, high: 1.5 }), 1.0, 4), [1.5, 3.0, 6.0, 7.5]);
+        assert_eq!(waits(&doubling(Jitter::Added(Time::SECOND)), 0.5, 4), [1.5, 2.5, 4.5, 5.5]);
+        assert_eq!(waits(&doubling(Jitter::Decorrelated), 0.5, 4), [2.0, 3.5, 5.0, 5.0]);
+    }
+
+    #[test]
+    fn a_cap_after_jitter_bunches_long_waits_at_the_cap() {
+        let before = doubling(Jitter::Scaled { low: 0.0, high: 1.0 });
+        let after = Backoff { cap_after_jitter: true, ..before.clone() };
+        assert_eq!(waits(&before, 0.5, 5), [0.5, 1.0, 2.0, 2.5, 2.5]);
+        assert_eq!(waits(&after, 0.5, 5), [0.5, 1.0, 2.0, 4.0, 5.0]);
+    }
+
+    #[test]
+    fn first_wait_tick_and_least_wait_apply_in_that_order() {
+        let backoff = Backoff {
+            first: Some(Distribution::Constant(Time(9_500_000_000))),
+            tick: Some(Time::SECOND),
+            least: Time(1_200_000_000),
+            ..doubling(Jitter::Scaled { low: 0.0, high: 1.0 })
+        };
+        assert_eq!(waits(&backoff, 0.7, 4), [9.0, 1.2, 2.0, 3.0]);
+    }
+
+    #[test]
+    fn growth_saturates_instead_of_overflowing() {
+        for growth in [Growth::Exponential { factor: 10.0 }, Growth::Fibonacci] {
+            let all = waits(&Backoff::new(growth, Time::SECOND, None), 0.5, 3000);
+            assert!(all.is_sorted() && all[2999] == Time::LONGEST.seconds());
+        }
+    }
+}

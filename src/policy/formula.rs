@@ -1,0 +1,279 @@
+//! Arithmetic for waits that no named jitter describes. Values are in seconds.
+
+use crate::units::{Time, parse_number, split_number};
+use crate::words::suggestion;
+
+const MAX_LENGTH: usize = 1_000;
+const MAX_DEPTH: u32 = 50;
+
+pub(crate) struct Inputs {
+    pub(crate) w: f64,
+    pub(crate) k: f64,
+    pub(crate) base: f64,
+    pub(crate) cap: f64,
+    pub(crate) previous: f64,
+    /// One draw that stays the same throughout a wait, unlike `rand()`.
+    pub(crate) u: f64,
+    pub(crate) previous_u: f64,
+    pub(crate) hint: f64,
+    pub(crate) wait: f64,
+}
+
+type Variable = fn(&Inputs) -> f64;
+
+/// The last two exist only where a hint does.
+const VARIABLES: [(&str, Variable); 9] = [
+    ("w", |i| i.w),
+    ("k", |i| i.k),
+    ("base", |i| i.base),
+    ("cap", |i| i.cap),
+    ("previous", |i| i.previous),
+    ("u", |i| i.u),
+    ("previous_u", |i| i.previous_u),
+    ("hint", |i| i.hint),
+    ("wait", |i| i.wait),
+];
+
+type Function = fn(f64) -> f64;
+
+const FUNCTIONS: [(&str, Function); 9] = [
+    // Seconds are binary fractions: 0.29 * 100 must still floor to 29.
+    ("floor", |x| (x + 1e-9).floor()),
+    ("ceil", |x| (x - 1e-9).ceil()),
+    ("round", f64::round),
+    ("abs", f64::abs),
+    ("sqrt", f64::sqrt),
+    ("exp", libm::exp),
+    ("ln", libm::log),
+    ("log2", libm::log2),
+    ("tanh", libm::tanh),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+enum Term {
+    Number(f64),
+    Variable(usize),
+    /// Numbered, so that each `rand()` is a draw of its own.
+    Random(u32),
+    Call(usize, Box<Term>),
+    /// `<` stands for `min`, and `>` for `max`.
+    Binary(char, Box<Term>, Box<Term>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Formula(Term);
+
+/// A cause and its fix.
+pub(crate) type Mistake = (String, String);
+
+impl Formula {
+    pub(crate) fn parse(text: &str, with_hint: bool) -> Result<Formula, Mistake> {
+        if text.len() > MAX_LENGTH {
+            return Err((format!("the formula is longer than {MAX_LENGTH} characters"), "shorten it".into()));
+        }
+        let variables = VARIABLES.len() - if with_hint { 0 } else { 2 };
+        let mut parser = Parser { rest: text.trim_start(), variables, draws: 0, depth: 0 };
+        let term = parser.expression(0)?;
+        if parser.rest.is_empty() { Ok(Formula(term)) } else { Err(parser.expected("an operator")) }
+    }
+
+    /// The value in nanoseconds. What is negative or undefined becomes zero.
+    pub(crate) fn nanos(&self, inputs: &Inputs, draw: &dyn Fn(u32) -> f64) -> f64 {
+        let seconds = self.0.value(inputs, draw);
+        if seconds > 0.0 { (seconds * 1e9).min(Time::LONGEST.nanos()) } else { 0.0 }
+    }
+}
+
+impl Term {
+    fn value(&self, inputs: &Inputs, draw: &dyn Fn(u32) -> f64) -> f64 {
+        match self {
+            Term::Number(number) => *number,
+            Term::Variable(index) => VARIABLES[*index].1(inputs),
+            Term::Random(index) => draw(*index),
+            Term::Call(index, argument) => FUNCTIONS[*index].1(argument.value(inputs, draw)),
+            Term::Binary(operator, left, right) => {
+                let (a, b) = (left.value(inputs, draw), right.value(inputs, draw));
+                match operator {
+                    '+' => a + b,
+                    '-' => a - b,
+                    '*' => a * b,
+                    '/' => a / b,
+                    '%' => a % b,
+                    '^' => libm::pow(a, b),
+                    '<' => a.min(b),
+                    _ => a.max(b),
+                }
+            }
+        }
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    variables: usize,
+    draws: u32,
+    depth: u32,
+}
+
+impl<'a> Parser<'a> {
+    fn take(&mut self, symbol: char) -> bool {
+        self.rest.strip_prefix(symbol).map(|rest| self.rest = rest.trim_start()).is_some()
+    }
+
+    fn close(&mut self) -> Result<(), Mistake> {
+        if self.take(')') { Ok(()) } else { Err(self.expected("`)`")) }
+    }
+
+    fn expected(&self, what: &str) -> Mistake {
+        let place =
+            if self.rest.is_empty() { "at its end".into() } else { format!("before `{}`", self.rest) };
+        (format!("the formula needs {what} {place}"), "a formula looks like \"w / 2 + rand() * w\"".into())
+    }
+
+    fn word(&mut self) -> &'a str {
+        let end = self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len());
+        let (word, rest) = self.rest.split_at(end);
+        self.rest = rest.trim_start();
+        word
+    }
+
+    /// Precedence climbing. `^` binds to the right, and tighter than a minus sign.
+    fn expression(&mut self, least_power: u8) -> Result<Term, Mistake> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err((format!("the formula nests more than {MAX_DEPTH} deep"), "simplify it".into()));
+        }
+        let mut left = self.operand()?;
+        while let Some(operator) = self.rest.chars().next() {
+            let (power, right_power) = match operator {
+                '+' | '-' => (1, 2),
+                '*' | '/' | '%' => (2, 3),
+                '^' => (4, 4),
+                _ => break,
+            };
+            if power < least_power {
+                break;
+            }
+            self.take(operator);
+            left = Term::Binary(operator, left.into(), self.expression(right_power)?.into());
+        }
+        self.depth -= 1;
+        Ok(left)
+    }
+
+    fn operand(&mut self) -> Result<Term, Mistake> {
+        if self.take('-') {
+            return Ok(Term::Binary('-', Term::Number(0.0).into(), self.expression(3)?.into()));
+        }
+        if self.take('(') {
+            let inner = self.expression(0)?;
+            return self.close().map(|()| inner);
+        }
+        let (digits, rest) = split_number(self.rest);
+        if let Some(number) = parse_number(digits) {
+            self.rest = rest;
+            return match self.word() {
+                "" => Ok(Term::Number(number)),
+                unit => Time::parse(&format!("{digits}{unit}"))
+                    .map(|time| Term::Number(time.seconds()))
+                    .map_err(|cause| (cause, format!("to multiply, write `{digits} * {unit}`"))),
+            };
+        }
+        let name = self.word();
+        if name.is_empty() {
+            return Err(self.expected("a value"));
+        }
+        if self.take('(') {
+            let call = self.call(name)?;
+            return self.close().map(|()| call);
+        }
+        let known: Vec<&str> = VARIABLES[..self.variables].iter().map(|(name, _)| *name).collect();
+        let index = known.iter().position(|known| *known == name);
+        index
+            .map(Term::Variable)
+            .ok_or_else(|| (format!("unknown variable `{name}`"), suggestion(name, &known)))
+    }
+
+    fn call(&mut self, name: &str) -> Result<Term, Mistake> {
+        if name == "rand" {
+            self.draws += 1;
+            return Ok(Term::Random(self.draws));
+        }
+        if name == "min" || name == "max" {
+            let mut term = self.expression(0)?;
+            while self.take(',') {
+                term = Term::Binary(
+                    if name == "min" { '<' } else { '>' },
+                    term.into(),
+                    self.expression(0)?.into(),
+                );
+            }
+            return Ok(term);
+        }
+        let known: Vec<&str> =
+            FUNCTIONS.iter().map(|(name, _)| *name).chain(["rand", "min", "max"]).collect();
+        match known.iter().position(|known| *known == name) {
+            Some(index) => Ok(Term::Call(index, self.expression(0)?.into())),
+            None => Err((format!("unknown function `{name}`"), suggestion(name, &known))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn seconds(text: &str) -> Result<f64, Mistake> {
+        let inputs = Inputs {
+            w: 8.0,
+            k: 3.0,
+            base: 2.0,
+            cap: 60.0,
+            previous: 4.0,
+            u: 0.5,
+            previous_u: 0.1,
+            hint: 0.0,
+            wait: 0.0,
+        };
+        Ok(Formula::parse(text, false)?.nanos(&inputs, &|index| f64::from(index) / 4.0) / 1e9)
+    }
+
+    #[test]
+    fn arithmetic_follows_the_usual_rules() {
+        for (text, value) in [
+            ("1 + 2 * 3", 7.0),
+            ("2^3^2", 512.0),
+            ("10 + -2^2", 6.0),
+            ("2^-1", 0.5),
+            ("8 - 3 - 2", 3.0),
+            ("max(1, 2, k)", 3.0),
+            ("min(cap, base * 2^k) + 250ms", 16.25),
+            ("floor(0.29 * 100)", 29.0),
+            ("rand() + rand() + u", 1.25),
+            ("1 - w", 0.0),
+            ("sqrt(-1)", 0.0),
+        ] {
+            assert_eq!(seconds(text), Ok(value), "{text}");
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named_with_a_fix() {
+        assert_eq!(seconds("previus").unwrap_err().1, "did you mean `previous`?");
+        assert_eq!(seconds("random()").unwrap_err().1, "did you mean `rand`?");
+        assert!(seconds("hint").is_err());
+        assert!(seconds("2k").unwrap_err().1.contains("2 * k"));
+        assert!(seconds("(w + 1").unwrap_err().0.contains("`)` at its end"));
+        assert!(seconds(&"(".repeat(900)).unwrap_err().0.contains("deep"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn any_text_is_refused_or_gives_a_wait(text in "(w|k|rand\\(\\)|min\\(|ln\\(|[0-9.e ()+*/^,é-]){0,12}") {
+            prop_assert!((0.0..=Time::LONGEST.seconds()).contains(&seconds(&text).unwrap_or(0.0)));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! From a scenario's text to its checked models, one for each point of the sweep.
+
+mod clients;
+mod distribution;
+mod document;
+pub(crate) mod examples;
+mod fields;
+mod files;
+mod incident;
+mod inherit;
+mod loops;
+mod overrides;
+mod policy;
+mod saved;
+mod server;
+mod sweep;
+mod top;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Origin, Result};
+use crate::input::text;
+use crate::model::Model;
+use document::Node;
+use files::Files;
+pub(crate) use sweep::{Axis, MAX_JOBS, MAX_TIMELINE_ROWS};
+pub(crate) use top::{FORMAT, MAX_RUNS};
+
+/// A checked scenario, ready to run.
+///
+/// ```
+/// let text = r#"
+///     duration = "10s"
+///     clients.web.rate = "50/s"
+///     server.api = { workers = 4, service_time = "20ms" }
+///     policy.once.attempts = 1
+/// "#;
+/// let scenario = retrysim::Scenario::parse(text, "calm", &["runs=5"])?;
+/// assert_eq!(scenario.name(), "calm");
+/// # Ok::<(), retrysim::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// As the user gave it, overrides included.
+    written: Node,
+    /// With every default and preset filled in.
+    resolved: Node,
+    files: Files,
+    stem: String,
+    pub(crate) axes: Vec<Axis>,
+    pub(crate) points: Vec<Point>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    /// Each axis's value, as written.
+    pub(crate) labels: Vec<String>,
+    pub(crate) model: Model,
+}
+
+impl Scenario {
+    /// Reads a file. Each override is `PATH=VALUE`, as `--set` takes it.
+    pub fn load(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Scenario, Error> {
+        let path = path.as_ref();
+        let files = Files::beside(path.parent().unwrap_or(Path::new("")));
+        Scenario::read(&text::read(path)?, &stem_of(path), files, overrides)
+    }
+
+    /// Reads a scenario's text, which goes by `name` in messages. It may not name other files.
+    pub fn parse(text: &str, name: &str, overrides: &[&str]) -> Result<Scenario, Error> {
+        Scenario::read(&Origin::whole(name, text), name, Files::default(), overrides)
+    }
+
+    /// Its `name`, or else its file's stem.
+    pub fn name(&self) -> &str {
+        &self.model().name
+    }
+
+    fn read(source: &Origin, stem: &str, files: Files, overrides: &[&str]) -> Result<Scenario> {
+        Scenario::build(Node::parse(source)?, stem, files, overrides)
+    }
+
+    fn build(mut written: Node, stem: &str, mut files: Files, overrides: &[&str]) -> Result<Scenario> {
+        for argument in overrides {
+            overrides::apply_argument(&mut written, argument)?;
+        }
+        files.read_aliases(&written)?;
+        let axes = sweep::read(&written)?;
+        let (mut points, mut resolved) = (Vec::new(), saved::Common::default());
+        for choice in sweep::grid(&axes) {
+            let mut document = written.clone();
+            for (axis, value) in axes.iter().zip(&choice) {
+                overrides::set(&mut document, &axis.path, value)?;
+            }
+            let model = top::read(&mut document, stem, &mut files)?;
+            loops::refuse(&model, &document)?;
+            resolved.add(document);
+            points.push(Point { labels: choice.into_iter().map(Node::label).collect(), model });
+        }
+        let scenario =
+            Scenario { resolved: resolved.finish(&written), written, files, stem: stem.into(), axes, points };
+        sweep::check_size(&scenario)?;
+        Ok(scenario)
+    }
+
+    /// The same scenario with more overrides.
+    pub(crate) fn with(&self, overrides: &[&str]) -> Result<Scenario> {
+        Scenario::build(self.written.clone(), &self.stem, self.files.clone(), overrides)
+    }
+
+    /// The first point's model, for what the points have in common.
+    pub(crate) fn model(&self) -> &Model {
+        &self.points[0].model
+    }
+
+    /// A scenario file that repeats the result, and the files to copy beside it: their new names and old paths.
+    pub(crate) fn saved(&self) -> (String, Vec<(String, PathBuf)>) {
+        let copies = self.files.copies();
+        let aliases: Vec<_> =
+            copies.iter().map(|(written, copy, _)| (written.as_str(), copy.as_str())).collect();
+        let text = saved::print(&self.resolved, &self.axes, &aliases);
+        (text, copies.into_iter().map(|(_, copy, path)| (copy, path)).collect())
+    }
+
+    /// An error that points at the deepest part of `path` that the user wrote.
+    pub(crate) fn error_at(&self, path: &[&str], cause: impl Into<String>, fix: impl Into<String>) -> Error {
+        self.written.deepest(path).key_at.error(cause, fix)
+    }
+
+    pub(crate) fn retry_loop(&self, policy: &str, circumstance: &str) -> Error {
+        loops::retry_loop(&self.written, policy, circumstance)
+    }
+}
+
+/// A file's name without `.toml` or `.toml.gz`.
+pub(crate) fn stem_of(path: &Path) -> String {
+    let path =
+        if path.extension().is_some_and(|last| last == "gz") { &path.with_extension("") } else { path };
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    if stem.trim_matches('.').is_empty() { "scenario".into() } else { stem.into() }
+}

@@ -1,0 +1,51 @@
+//! The scenarios that are built into the binary.
+
+use super::document::Node;
+use crate::error::{Error, Origin, Result};
+use crate::words::suggestion;
+
+pub(crate) struct Example {
+    pub(crate) name: &'static str,
+    pub(crate) text: &'static str,
+}
+
+macro_rules! examples {
+    ($($name:literal,)*) => {
+        pub(crate) const EXAMPLES: &[Example] =
+            &[$(Example { name: $name, text: include_str!(concat!("../../scenarios/", $name, ".toml")) },)*];
+    };
+}
+
+examples! {
+    "retry-storm",
+    "jitter",
+    "forty-thousand-mails",
+    "quota-burn",
+    "shell-scripts",
+    "latency-curve",
+    "defences",
+    "nested-retries",
+    "poison-message",
+    "dead-letters",
+    "rate-limit",
+    "rollout",
+}
+
+impl Example {
+    pub(crate) fn named(name: &str) -> Result<&'static Example> {
+        let wanted = name.strip_suffix(".toml").unwrap_or(name);
+        EXAMPLES.iter().find(|example| example.name == wanted || example.stem() == wanted).ok_or_else(|| {
+            let names: Vec<&str> = EXAMPLES.iter().map(|example| example.name).collect();
+            Error::usage(format!("no example is named `{name}`"), suggestion(wanted, &names))
+        })
+    }
+
+    /// Its name without its folder.
+    pub(crate) fn stem(&self) -> &'static str {
+        self.name.rsplit('/').next().unwrap_or(self.name)
+    }
+
+    pub(crate) fn title(&self) -> Result<String> {
+        Node::parse(&Origin::whole(self.name, self.text))?.deepest(&["name"]).text()
+    }
+}

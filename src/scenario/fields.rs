@@ -1,0 +1,192 @@
+//! The keys that a table may have, and reading a table against them.
+//!
+//! Each key is declared once, with its shape, default and meaning. A default is written into the
+//! document when it is read, so the document ends up resolved.
+
+use super::document::Node;
+use crate::error::{Error, Result};
+use crate::policy::Scoped;
+use crate::words::{list, suggestion};
+
+pub(super) struct Key {
+    pub(super) name: &'static str,
+    pub(super) shape: Shape,
+    /// In TOML's spelling, where a bare word is text; empty for none.
+    pub(super) default: &'static str,
+    pub(super) meaning: &'static str,
+}
+
+pub(super) const fn key(
+    name: &'static str,
+    shape: Shape,
+    default: &'static str,
+    meaning: &'static str,
+) -> Key {
+    Key { name, shape, default, meaning }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Time,
+    Rate,
+    Number,
+    Flag,
+    Text,
+    List,
+    Words(&'static [&'static str]),
+    Table(&'static [Key]),
+    /// A table of tables, under names that the user chooses.
+    Named(&'static [Key]),
+    /// A table with keys of the user's choosing.
+    Map,
+    Either(&'static Shape, &'static Shape),
+}
+
+impl Shape {
+    fn words(self) -> &'static [&'static str] {
+        match self {
+            Shape::Words(words) => words,
+            Shape::Either(first, _) => first.words(),
+            _ => &[],
+        }
+    }
+}
+
+pub(super) const fn scope(default: &'static str) -> Key {
+    key(
+        "scope",
+        Shape::Words(&["client", "group"]),
+        default,
+        "one for each client, or one shared by the group",
+    )
+}
+
+pub(super) struct Fields<'a> {
+    pub(super) table: &'a mut Node,
+    keys: &'static [Key],
+}
+
+impl<'a> Fields<'a> {
+    /// Refuses unknown keys first, because a slip in one would otherwise be reported as its absence.
+    pub(super) fn open(table: &'a mut Node, keys: &'static [Key]) -> Result<Fields<'a>> {
+        let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
+        if !table.is_table() {
+            return Err(
+                table.error("a table is needed here", format!("its keys are {}", list(&names, "and")))
+            );
+        }
+        if let Some(unknown) = table.entries().iter().find(|entry| !names.contains(&entry.key.as_str())) {
+            return Err(unknown
+                .key_at
+                .error(format!("unknown key `{}`", unknown.key), suggestion(&unknown.key, &names)));
+        }
+        Ok(Fields { table, keys })
+    }
+
+    fn spec(&self, name: &str) -> &'static Key {
+        self.keys.iter().find(|key| key.name == name).expect("every key that is read is declared")
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.table.get(name).is_some()
+    }
+
+    /// Gives a key a default that depends on the rest of the scenario. `text` is in TOML's spelling.
+    pub(super) fn default(&mut self, name: &str, text: &str) {
+        if !self.has(name) && !text.is_empty() {
+            self.table.put(Node::from_text(name, text, &self.table.key_at.clone()));
+        }
+    }
+
+    /// A key that is required, or has a default.
+    pub(super) fn need(&mut self, name: &str) -> Result<&mut Node> {
+        let spec = self.spec(name);
+        self.default(name, spec.default);
+        let (owner, at) = (self.table.key.clone(), self.table.key_at.clone());
+        self.table.get_mut(name).ok_or_else(|| {
+            let owner = if owner.is_empty() { "the scenario".into() } else { format!("`{owner}`") };
+            at.error(format!("{owner} needs `{name}`"), format!("add `{name}`: {}", spec.meaning))
+        })
+    }
+
+    /// A key that may be absent or switched off.
+    pub(super) fn maybe<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Node) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.table.get_mut(name).filter(|node| !node.is_off()).map(read).transpose()
+    }
+
+    /// A key that may be absent, and for which `none` is a value like any other.
+    pub(super) fn given<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Node) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.table.get_mut(name).map(read).transpose()
+    }
+
+    /// The value that stands where the key's word does among its declared words.
+    pub(super) fn choice<T: Clone>(&mut self, name: &str, values: &[T]) -> Result<T> {
+        let words = self.spec(name).shape.words();
+        debug_assert_eq!(words.len(), values.len());
+        Ok(values[self.need(name)?.word(words)?].clone())
+    }
+
+    /// The key's word, in its declared spelling.
+    pub(super) fn word(&mut self, name: &str) -> Result<&'static str> {
+        self.choice(name, self.spec(name).shape.words())
+    }
+
+    pub(super) fn scoped<T>(&mut self, rule: T) -> Result<Scoped<T>> {
+        Ok(Scoped { rule, per_client: self.word("scope")? == "client" })
+    }
+
+    /// The one of these keys that is present.
+    pub(super) fn one_of(&self, names: &[&'static str]) -> Result<&'static str> {
+        let present: Vec<&Node> =
+            self.table.entries().iter().filter(|e| names.contains(&e.key.as_str())).collect();
+        let choices = list(&names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>(), "or");
+        match (names.iter().find(|name| self.has(name)), &present[..]) {
+            (_, [first, second, ..]) => Err(second.key_at.error(
+                format!("`{}` and `{}` cannot be used together", first.key, second.key),
+                format!("keep just one of {choices}"),
+            )),
+            (Some(name), _) => Ok(name),
+            (None, _) => Err(self.error(format!("`{}` needs {choices}", self.table.key), "add one of them")),
+        }
+    }
+
+    /// Refuses any key but these, which are the ones that apply to `what`.
+    pub(super) fn only(&self, names: &[&str], what: &str) -> Result<()> {
+        match self.table.entries().iter().find(|entry| !names.contains(&entry.key.as_str())) {
+            Some(stray) => Err(stray.key_at.error(
+                format!("`{}` does not apply to {what}", stray.key),
+                format!("remove it; the keys here are {}", list(names, "and")),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a key that would have no effect.
+    pub(super) fn refuse(&self, name: &str, because: &str) -> Result<()> {
+        let stray = self.table.get(name);
+        stray.map_or(Ok(()), |stray| {
+            Err(stray.key_at.error(format!("`{name}` {because}"), "remove it, or add what it needs"))
+        })
+    }
+
+    pub(super) fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
+        self.table.key_at.error(cause, fix)
+    }
+
+    pub(super) fn error_in(
+        &self,
+        name: &str,
+        cause: impl std::fmt::Display,
+        fix: impl Into<String>,
+    ) -> Error {
+        self.table.deepest(&[name]).error(cause, fix)
+    }
+}

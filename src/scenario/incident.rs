@@ -1,0 +1,140 @@
+//! Reading `[incident.NAME]`.
+
+use super::distribution;
+use super::document::{Node, quoted};
+use super::fields::{Fields, Key, Shape, key};
+use super::top::{Context, name_list};
+use crate::error::Result;
+use crate::model::{Changes, Group, Incident, Server};
+use crate::policy::UNLIMITED;
+use crate::units::Time;
+use crate::words::list;
+
+const MAX_OCCURRENCES: u64 = 100_000;
+
+pub(super) const KEYS: &[Key] = &[
+    key("at", Shape::Time, "", "when it starts, such as \"10s\""),
+    key("for", Shape::Time, "", "how long it lasts; without this it never ends"),
+    key("every", Shape::Time, "", "it recurs at this period"),
+    key("ramp", Shape::Time, "0s", "`speed`, `workers` and `load` return to normal over this time"),
+    key("server", Shape::Text, "", "the server that it affects"),
+    key("speed", Shape::Number, "", "multiplies the speed of all work; 0 stalls it"),
+    key("crash", Shape::Flag, "", "all inside get `reset`, and arrivals get `refused`"),
+    key("workers", Shape::Number, "", "replaces the server's"),
+    key("service_time", distribution::SHAPE, "", "replaces the server's"),
+    key("rejects", Shape::Map, "", "replaces the server's"),
+    key("errors", Shape::Map, "", "replaces the server's"),
+    key("late_errors", Shape::Map, "", "replaces the server's"),
+    key("reply_delay", distribution::SHAPE, "", "replaces the server's"),
+    key("retry_after", Shape::Time, "", "replaces the server's"),
+    key("load", Shape::Number, "", "multiplies the clients' `rate`"),
+    key("clients", Shape::List, "", "the groups that `load` applies to"),
+];
+
+pub(super) fn read(
+    node: &mut Node,
+    servers: &[Server],
+    groups: &[Group],
+    context: &mut Context<'_>,
+) -> Result<Incident> {
+    let mut fields = Fields::open(node, KEYS)?;
+    let changes = Changes {
+        speed: fields.given("speed", |node| node.number(0.0..=1e3))?,
+        crash: fields.given("crash", |node| node.flag())?.unwrap_or(false),
+        workers: fields.given("workers", |node| node.limit(0))?,
+        service_time: fields.given("service_time", |node| distribution::read(node, context.files))?,
+        rejects: fields.given("rejects", |node| node.outcome_map())?,
+        errors: fields.given("errors", |node| node.outcome_map())?,
+        late_errors: fields.given("late_errors", |node| node.outcome_map())?,
+        reply_delay: fields.given("reply_delay", |node| distribution::read(node, context.files))?,
+        retry_after: fields.given("retry_after", |node| node.time())?,
+    };
+    let on_server = changes != Changes::default() || fields.has("crash");
+    let load = fields.given("load", |node| node.number(0.0..=1e6))?;
+    if !on_server && load.is_none() {
+        let cause = format!("`{}` changes nothing", fields.table.key);
+        return Err(fields.error(cause, "add `speed`, `crash`, `workers`, `rejects`, `errors` or `load`"));
+    }
+    let incident = Incident {
+        name: fields.table.key.clone(),
+        at: fields.need("at")?.time()?,
+        lasts: fields.maybe("for", |node| node.time())?.unwrap_or(Time::NEVER),
+        every: fields.maybe("every", |node| node.positive_time())?,
+        ramp: fields.need("ramp")?.time()?,
+        server: if on_server || fields.has("server") {
+            Some(server(&mut fields, servers, context)?)
+        } else {
+            None
+        },
+        changes,
+        load,
+        groups: loaded_groups(&mut fields, groups, context)?,
+    };
+    check_timing(&incident, &fields, context.duration)?;
+    check_ramp(&incident, &fields, servers)?;
+    Ok(incident)
+}
+
+fn server(fields: &mut Fields<'_>, servers: &[Server], context: &Context<'_>) -> Result<usize> {
+    let leaves: Vec<String> = servers.iter().filter(|s| s.calls.is_none()).map(|s| quoted(&s.name)).collect();
+    if leaves.len() > 1 && !fields.has("server") {
+        let cause = format!("it is not clear which server `{}` affects", fields.table.key);
+        return Err(fields.error(cause, format!("add server = {}", list(&leaves, "or"))));
+    }
+    fields.default("server", &leaves[0]);
+    fields.need("server")?.name("server", &context.servers)
+}
+
+fn loaded_groups(fields: &mut Fields<'_>, groups: &[Group], context: &Context<'_>) -> Result<Vec<usize>> {
+    if !fields.has("load") {
+        return fields.refuse("clients", "applies only with `load`").map(|()| Vec::new());
+    }
+    fields.default("clients", &name_list(context.groups.iter()));
+    let named = fields.need("clients")?.names("client group", &context.groups)?;
+    if !named.iter().any(|&group| groups[group].has_rate()) {
+        let fix = "give the clients a `rate`, or add a group with `burst_at` for the spike";
+        return Err(fields.error_in("load", "none of these clients has a `rate` to multiply", fix));
+    }
+    Ok(named)
+}
+
+fn check_timing(incident: &Incident, fields: &Fields<'_>, duration: Time) -> Result<()> {
+    match incident.every {
+        Some(every) if every < incident.lasts => Err(fields.error_in(
+            "every",
+            "it would start again before it has ended",
+            "set `for` to no more than `every`",
+        )),
+        Some(_) if incident.at >= duration => Err(fields.error_in(
+            "at",
+            "a recurring incident must start before `duration`",
+            "lengthen `duration`",
+        )),
+        Some(_) if incident.occurrences(duration) > MAX_OCCURRENCES => Err(fields.error_in(
+            "every",
+            format!("it would recur more than {MAX_OCCURRENCES} times"),
+            "lengthen it",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn check_ramp(incident: &Incident, fields: &Fields<'_>, servers: &[Server]) -> Result<()> {
+    let Changes { speed, workers, .. } = incident.changes;
+    let normal_workers = incident.server.map(|server| servers[server].workers);
+    let (cause, fix) = if incident.ramp == Time::ZERO {
+        return Ok(());
+    } else if incident.lasts == Time::NEVER {
+        ("the incident never ends", "add `for`")
+    } else if speed.is_none() && workers.is_none() && incident.load.is_none() {
+        (
+            "only `speed`, `workers` and `load` can ramp",
+            "add one; after a crash, speed = 0 gives a cold start",
+        )
+    } else if workers.is_some() && [workers, normal_workers].contains(&Some(UNLIMITED)) {
+        ("workers cannot ramp to or from \"unlimited\"", "give both a number")
+    } else {
+        return Ok(());
+    };
+    Err(fields.error_in("ramp", cause, fix))
+}

@@ -1,0 +1,92 @@
+//! Changing one value of a document by its path, for `--set` and sweeps.
+
+use super::document::{Node, Value, key_text};
+use super::fields::Shape;
+use super::{inherit, top};
+use crate::error::{Origin, Result};
+use crate::words::suggestion;
+
+const MAX_DEPTH: usize = 8;
+
+#[derive(Clone, Debug)]
+pub(super) struct KeyPath {
+    pub(super) keys: Vec<String>,
+    pub(super) at: Origin,
+}
+
+impl KeyPath {
+    /// Dotted, with quotes round any name that holds a dot.
+    pub(super) fn parse(text: &str, at: &Origin) -> Result<KeyPath> {
+        let mut quoted = false;
+        let parts = text.split(|c| {
+            quoted ^= c == '"';
+            c == '.' && !quoted
+        });
+        let keys: Vec<String> = parts.map(|part| part.trim().trim_matches('"').into()).collect();
+        if keys.iter().any(String::is_empty) || keys.len() > MAX_DEPTH {
+            return Err(at.error(format!("`{text}` is not a path"), "a path looks like clients.web.rate"));
+        }
+        Ok(KeyPath { keys, at: at.clone() })
+    }
+
+    pub(super) fn text(keys: &[impl AsRef<str>]) -> String {
+        keys.iter().map(|key| key_text(key.as_ref())).collect::<Vec<_>>().join(".")
+    }
+}
+
+pub(super) fn apply_argument(document: &mut Node, argument: &str) -> Result<()> {
+    let whole = Origin::whole("--set", argument);
+    let Some((path, value)) = argument.split_once('=') else {
+        return Err(whole.error("an override needs `=` and a value", "write --set clients.web.rate=200/s"));
+    };
+    let value_at = whole.part(argument.len() - value.trim_start().len()..argument.trim_end().len());
+    let mut path = KeyPath::parse(path, &whole.part(0..path.len()))?;
+    if path.keys[0] == "sweep" && path.keys.len() > 2 {
+        path.keys = vec!["sweep".into(), KeyPath::text(&path.keys[1..])];
+    }
+    // Whoever sets a swept value wants that value, so its axis goes.
+    if let Some(sweep) = document.get_mut("sweep") {
+        super::sweep::flatten(sweep);
+        for axis in sweep.keys() {
+            if KeyPath::parse(&axis, &path.at).is_ok_and(|swept| swept.keys.starts_with(&path.keys)) {
+                sweep.remove(&axis);
+            }
+        }
+    }
+    set(document, &path, &Node::from_text("", value_at.text(), &value_at))
+}
+
+fn renamed(node: &Node, key: &str, key_at: &Origin) -> Node {
+    let value = match &node.value {
+        Value::List(items) => Value::List(items.iter().map(|item| renamed(item, key, key_at)).collect()),
+        other => other.clone(),
+    };
+    Node { key: key.into(), key_at: key_at.clone(), at: node.at.clone(), value }
+}
+
+pub(super) fn set(document: &mut Node, path: &KeyPath, value: &Node) -> Result<()> {
+    let section = path.keys[0].as_str();
+    let is_named = top::KEYS.iter().any(|key| key.name == section && matches!(key.shape, Shape::Named(_)));
+    let mut table = document;
+    for (depth, key) in path.keys.iter().enumerate() {
+        let is_last = depth + 1 == path.keys.len();
+        // A slip in a name must not quietly make a new table; only a whole table does that.
+        if is_named && depth == 1 && table.get(key).is_none() && !(is_last && value.is_table()) {
+            return Err(path
+                .at
+                .error(format!("there is no [{section}.{key}]"), suggestion(key, &table.keys())));
+        }
+        if depth == 2 {
+            inherit::make_room(section, table, key);
+        }
+        if is_last {
+            table.put(renamed(value, key, &path.at));
+            break;
+        }
+        if table.get(key).is_none() {
+            table.put(Node::new(key, Value::Table(Vec::new()), &path.at));
+        }
+        table = table.get_mut(key).expect("it was there or has just been put there");
+    }
+    Ok(())
+}

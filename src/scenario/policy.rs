@@ -1,0 +1,172 @@
+//! Reading `[policy.NAME]`, once what it inherits has been merged in.
+
+mod guards;
+mod waits;
+
+use super::distribution;
+use super::document::{Node, Value};
+use super::fields::{Fields, Key, Shape, key};
+use super::server::cycle;
+use super::top::Context;
+use crate::error::Result;
+use crate::policy::deadline::{Deadline, DeadlineKind};
+use crate::policy::{DeadLetter, Hedge, HedgeFailure, Idempotency, Policy};
+use crate::units::Time;
+
+const MAX_LAYERS: usize = 8;
+
+pub(super) const KEYS: &[Key] = &[
+    key("preset", Shape::Text, "", "start from a real library's behaviour; see `retrysim presets`"),
+    key("extends", Shape::Text, "", "start from another policy in the file"),
+    key("attempts", Shape::Number, "", "total tries, or \"unlimited\""),
+    key("retries", Shape::Number, "", "tries after the first, or \"unlimited\""),
+    key("timeout", Shape::Time, "", "for each attempt, from its sending"),
+    key("deadline", Shape::Time, "", "for the whole request"),
+    key(
+        "deadline_kind",
+        Shape::Words(&["interrupt", "before-wait", "overshoot", "shorten", "total-wait"]),
+        "interrupt",
+        "when the deadline is looked at",
+    ),
+    waits::BACKOFF,
+    waits::BASE,
+    waits::FACTOR,
+    waits::CAP,
+    waits::CAP_AFTER_JITTER,
+    waits::WAITS,
+    waits::JITTER,
+    key("first_wait", distribution::SHAPE, "", "replaces the wait before the first retry"),
+    waits::MIN_WAIT,
+    waits::TICK,
+    key("shared_seed", Shape::Flag, "false", "all clients draw the same jitter"),
+    key("on", Shape::Named(waits::EXCEPTION), "", "other waits or another token cost for some outcomes"),
+    key(
+        "retry_on",
+        Shape::List,
+        "[\"transient\", \"ambiguous\"]",
+        "the classes, statuses and failures to retry",
+    ),
+    key("retry_after", waits::BLEND, "ignore", "what to do with a Retry-After hint"),
+    key("retry_after_max", Shape::Time, "", "the longest hint that is taken as it is"),
+    key(
+        "retry_after_over",
+        Shape::Words(&["clamp", "ignore", "give-up"]),
+        "clamp",
+        "what to do with a longer one",
+    ),
+    key("retry_after_jitter", waits::JITTER.shape, "none", "jitter on the hint"),
+    key("retry_after_restarts", Shape::Flag, "false", "a hint starts the backoff again"),
+    key("hedge_after", Shape::Time, "", "start another attempt beside one that is this slow"),
+    key(
+        "hedge_failure",
+        Shape::Words(&["wait", "act"]),
+        "wait",
+        "whether a failure waits for the other attempts",
+    ),
+    key(
+        "idempotency",
+        Shape::Words(&["none", "key", "check"]),
+        "none",
+        "how repeats are kept from duplicating",
+    ),
+    key(
+        "dead_letter",
+        Shape::Table(DEAD_LETTER),
+        "",
+        "true to keep failed requests, or a table to send them again",
+    ),
+    key("budget", Shape::Table(guards::BUDGET), "", "a limit on retries across requests"),
+    key("breaker", Shape::Table(guards::BREAKER), "", "a circuit breaker"),
+    key(
+        "adaptive",
+        Shape::Table(guards::ADAPTIVE),
+        "",
+        "a send rate that adapts to 429s; true for the AWS settings",
+    ),
+    key("retry_rate", Shape::Table(guards::RETRY_RATE), "", "postpones retries beyond this rate"),
+    key("wraps", Shape::Text, "", "each attempt is a whole request under this other policy"),
+];
+
+const DEAD_LETTER: &[Key] = &[
+    key("redrive_at", Shape::Time, "", "when the letters start to be sent again"),
+    key("rate", Shape::Rate, "", "the pace at which each group sends them"),
+];
+
+/// `only_lends` if nothing uses the policy but to extend it.
+pub(super) fn read(node: &mut Node, only_lends: bool, context: &mut Context<'_>) -> Result<Policy> {
+    let mut fields = Fields::open(node, KEYS)?;
+    if only_lends && !fields.has("retries") {
+        fields.default("attempts", "1");
+    }
+    let attempts = match fields.one_of(&["attempts", "retries"])? {
+        "attempts" => fields.need("attempts")?.limit(1)?,
+        _ => fields.need("retries")?.limit(0)?.saturating_add(1),
+    };
+    Ok(Policy {
+        name: fields.table.key.clone(),
+        attempts,
+        timeout: fields.maybe("timeout", |node| node.positive_time())?,
+        deadline: deadline(&mut fields)?,
+        exceptions: waits::exceptions(&mut fields, context.files)?,
+        backoff: waits::backoff(&mut fields, context.files)?,
+        retry_on: fields.need("retry_on")?.outcome_set()?,
+        hint: waits::hint(&mut fields)?,
+        hedge: hedge(&mut fields)?,
+        idempotency: fields
+            .choice("idempotency", &[Idempotency::None, Idempotency::Key, Idempotency::Check])?,
+        dead_letter: fields.maybe("dead_letter", dead_letter)?,
+        budget: fields.maybe("budget", guards::budget)?,
+        breaker: fields.maybe("breaker", guards::breaker)?,
+        adaptive: fields.maybe("adaptive", guards::adaptive)?,
+        retry_rate: fields.maybe("retry_rate", guards::retry_rate)?,
+        shared_seed: fields.need("shared_seed")?.flag()?,
+        wraps: inner(fields.table, context)?,
+    })
+}
+
+fn inner(policy: &Node, context: &Context<'_>) -> Result<Option<usize>> {
+    let named = policy.get("wraps").filter(|node| node.value != Value::Flag(false));
+    named.map(|node| node.name("policy", &context.policies)).transpose()
+}
+
+/// The policies that others wrap.
+pub(super) fn wrapped(section: &Node, context: &Context<'_>) -> Result<Vec<usize>> {
+    let inners = section.entries().iter().map(|policy| inner(policy, context)).collect::<Result<Vec<_>>>()?;
+    let names: Vec<&str> = context.policies.iter().map(String::as_str).collect();
+    if let Some(cycle) = cycle(&names, |policy| inners[policy]) {
+        let cause = format!("the policies wrap each other in a cycle: {}", cycle.join(" -> "));
+        return Err(section.deepest(&[cycle[0], "wraps"]).error(cause, "remove one `wraps`"));
+    }
+    let depth = |policy: usize| std::iter::successors(Some(policy), |&outer| inners[outer]).count();
+    if let Some(deep) = (0..names.len()).find(|&policy| depth(policy) > MAX_LAYERS) {
+        return Err(section
+            .deepest(&[names[deep], "wraps"])
+            .error(format!("more than {MAX_LAYERS} layers"), "remove some"));
+    }
+    Ok(inners.into_iter().flatten().collect())
+}
+
+fn deadline(fields: &mut Fields<'_>) -> Result<Option<Deadline>> {
+    use DeadlineKind::*;
+    let limit = fields.maybe("deadline", |node| node.positive_time())?;
+    let wanted = limit.is_some() || fields.has("deadline_kind");
+    let kind = wanted
+        .then(|| fields.choice("deadline_kind", &[Interrupt, BeforeWait, Overshoot, Shorten, TotalWait]));
+    Ok(limit.zip(kind.transpose()?).map(|(limit, kind)| Deadline { limit, kind }))
+}
+
+fn hedge(fields: &mut Fields<'_>) -> Result<Option<Hedge>> {
+    let after = fields.maybe("hedge_after", |node| node.time())?;
+    let wanted = after.is_some() || fields.has("hedge_failure");
+    let on_failure = wanted.then(|| fields.choice("hedge_failure", &[HedgeFailure::Wait, HedgeFailure::Act]));
+    Ok(after.zip(on_failure.transpose()?).map(|(after, on_failure)| Hedge { after, on_failure }))
+}
+
+fn dead_letter(node: &mut Node) -> Result<DeadLetter> {
+    if node.value == Value::Flag(true) {
+        return Ok(DeadLetter::Keep);
+    }
+    let mut fields = Fields::open(node, DEAD_LETTER)?;
+    let at = fields.need("redrive_at")?.time()?;
+    Ok(DeadLetter::Redrive { at, gap: Time::from_seconds(1.0 / fields.need("rate")?.positive_rate()?) })
+}

@@ -1,0 +1,219 @@
+//! Reading single values: times, rates, shares, counts, words and names.
+
+use std::ops::RangeInclusive;
+
+use super::document::{Node, Value};
+use crate::error::{Error, Result};
+use crate::policy::UNLIMITED;
+use crate::policy::outcome::{Outcome, OutcomeMap, OutcomeSet};
+use crate::units::{Time, parse_number, parse_rate, parse_share};
+use crate::words::{amount, suggestion};
+
+/// Words match whatever their case, and with `_` or a space for `-`.
+fn same_word(given: &str, word: &str) -> bool {
+    given.trim().replace(['_', ' '], "-").eq_ignore_ascii_case(&word.replace('_', "-"))
+}
+
+impl Node {
+    fn is_not(&self, wanted: &str, example: &str) -> Error {
+        let found = match &self.value {
+            Value::Table(_) => "a table".into(),
+            Value::List(_) => "a list".into(),
+            _ => format!("`{}`", self.label()),
+        };
+        self.error(
+            format!("{found} is not {wanted}"),
+            format!("write something like {} = {example}", self.key),
+        )
+    }
+
+    /// Text or a number, as text.
+    fn scalar(&self, wanted: &str, example: &str) -> Result<String> {
+        match &self.value {
+            Value::Text(text) => Ok(text.trim().into()),
+            Value::Whole(whole) => Ok(whole.to_string()),
+            Value::Real(real) if real.is_finite() => Ok(real.to_string()),
+            _ => Err(self.is_not(wanted, example)),
+        }
+    }
+
+    pub(super) fn is_word(&self, word: &str) -> bool {
+        matches!(&self.value, Value::Text(text) if same_word(text, word))
+    }
+
+    /// `false` and `"none"` switch off what a preset or a sweep would otherwise leave on.
+    pub(super) fn is_off(&self) -> bool {
+        self.value == Value::Flag(false) || self.is_word("none") || self.is_word("off")
+    }
+
+    pub(super) fn text(&self) -> Result<String> {
+        match &self.value {
+            Value::Text(text) => Ok(text.clone()),
+            _ => self.scalar("text", "\"words in quotes\""),
+        }
+    }
+
+    pub(super) fn flag(&self) -> Result<bool> {
+        match self.value {
+            Value::Flag(flag) => Ok(flag),
+            _ if self.is_word("true") || self.is_word("yes") => Ok(true),
+            _ if self.is_word("false") || self.is_word("no") => Ok(false),
+            _ => Err(self.is_not("true or false", "true")),
+        }
+    }
+
+    pub(super) fn time(&self) -> Result<Time> {
+        let text = self.scalar("a time", "\"1.5s\"")?;
+        Time::parse(&text).map_err(|cause| match parse_number(&text) {
+            Some(0.0..) => self.error(cause, format!("write \"{text}s\" or \"{text}ms\"")),
+            _ => self.error(cause, "times look like \"250ms\", \"1.5s\", \"1m30s\", \"2h\" or \"30d\""),
+        })
+    }
+
+    pub(super) fn positive_time(&self) -> Result<Time> {
+        let time = self.time()?;
+        if time > Time::ZERO { Ok(time) } else { Err(self.error("it cannot be zero", "give a longer time")) }
+    }
+
+    /// A count per second.
+    pub(super) fn rate(&self) -> Result<f64> {
+        let text = self.scalar("a rate", "\"280/s\"")?;
+        parse_rate(&text).map_err(|cause| match parse_number(&text) {
+            Some(0.0..) => self.error(cause, format!("write \"{text}/s\" or \"{text}/min\"")),
+            _ => self.error(cause, "rates look like \"280/s\", \"420/min\" or \"10000/30d\""),
+        })
+    }
+
+    pub(super) fn positive_rate(&self) -> Result<f64> {
+        let rate = self.rate()?;
+        if rate > 0.0 { Ok(rate) } else { Err(self.error("it cannot be zero", "give a higher rate")) }
+    }
+
+    /// A number, which may be written as a percentage.
+    pub(super) fn number(&self, range: RangeInclusive<f64>) -> Result<f64> {
+        let number =
+            parse_share(&self.scalar("a number", "2")?).ok_or_else(|| self.is_not("a number", "2"))?;
+        let fix = format!("use {} to {}", amount(*range.start()), amount(*range.end()));
+        if range.contains(&number) {
+            Ok(number)
+        } else {
+            Err(self.error(format!("{} is out of range", self.label()), fix))
+        }
+    }
+
+    /// A quantity with no natural bound.
+    pub(super) fn quantity(&self) -> Result<f64> {
+        self.number(0.0..=1e9)
+    }
+
+    pub(super) fn share(&self) -> Result<f64> {
+        let text = self.scalar("a share", "\"20%\"")?;
+        match parse_share(&text).ok_or_else(|| self.is_not("a share", "\"20%\""))? {
+            share @ 0.0..=1.0 => Ok(share),
+            1.0..=100.0 if !text.ends_with('%') => {
+                Err(self.error(format!("{text} is more than all"), format!("write \"{text}%\"")))
+            }
+            _ => Err(self.error(format!("{text} is out of range"), "use \"0%\" to \"100%\"")),
+        }
+    }
+
+    pub(super) fn whole(&self, range: RangeInclusive<u64>) -> Result<u64> {
+        let text = self.scalar("a whole number", "3")?;
+        let whole = text.parse().ok().or(parse_number(&text).filter(|n| n.fract() == 0.0).map(|n| n as i128));
+        let whole = whole.ok_or_else(|| self.is_not("a whole number", "3"))?;
+        let fix = format!("use {} to {}", range.start(), amount(*range.end() as f64));
+        let in_range = u64::try_from(whole).ok().filter(|whole| range.contains(whole));
+        in_range.ok_or_else(|| self.error(format!("{} is out of range", self.label()), fix))
+    }
+
+    pub(super) fn count(&self, least: u32) -> Result<u32> {
+        Ok(self.whole(least.into()..=1_000_000_000)? as u32)
+    }
+
+    /// A count, or `"unlimited"`.
+    pub(super) fn limit(&self, least: u32) -> Result<u32> {
+        match &self.value {
+            _ if self.is_word("unlimited") => Ok(UNLIMITED),
+            Value::Text(text) if parse_number(text).is_none() => {
+                Err(self.is_not("a count", "3, or \"unlimited\""))
+            }
+            _ => self.count(least),
+        }
+    }
+
+    /// Which of `words` it is.
+    pub(super) fn word(&self, words: &[&str]) -> Result<usize> {
+        let found = words.iter().position(|word| self.is_word(word));
+        found.ok_or_else(|| {
+            self.error(
+                format!("`{}` is not one of its choices", self.label()),
+                suggestion(&self.label(), words),
+            )
+        })
+    }
+
+    /// Which of the scenario's `names` it is. `kind` is what they name.
+    pub(super) fn name(&self, kind: &str, names: &[String]) -> Result<usize> {
+        let name = self.text()?;
+        let found = names.iter().position(|known| *known == name);
+        found.ok_or_else(|| self.error(format!("no {kind} is named `{name}`"), suggestion(&name, names)))
+    }
+
+    /// A list's items. A single value is a list of one.
+    pub(super) fn items(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
+    }
+
+    pub(super) fn some_items(&self) -> Result<&[Node]> {
+        if self.items().is_empty() {
+            Err(self.error("the list is empty", "give at least one value"))
+        } else {
+            Ok(self.items())
+        }
+    }
+
+    pub(super) fn names(&self, kind: &str, names: &[String]) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        for item in self.some_items()? {
+            let index = item.name(kind, names)?;
+            if found.contains(&index) {
+                return Err(item.error(format!("`{}` is listed twice", names[index]), "keep one"));
+            }
+            found.push(index);
+        }
+        Ok(found)
+    }
+
+    pub(super) fn outcome_set(&self) -> Result<OutcomeSet> {
+        let mut set = OutcomeSet::default();
+        for item in self.items() {
+            let word = item.text()?;
+            if !set.apply(&word) {
+                let fix = format!("{}; or a status from 300 to 599", suggestion(&word, &OutcomeSet::WORDS));
+                return Err(
+                    item.error(format!("`{word}` is no class, status or failure"), fix.replace("?;", "?"))
+                );
+            }
+        }
+        Ok(set)
+    }
+
+    pub(super) fn outcome_map(&self) -> Result<OutcomeMap> {
+        if !self.is_table() && !self.is_off() {
+            return Err(self.is_not("a table of outcomes", "{ 503 = \"20%\" }"));
+        }
+        let mut map = OutcomeMap::default();
+        for entry in self.entries() {
+            let Some(outcome) = Outcome::parse(&entry.key).filter(|&outcome| outcome != Outcome::TIMEOUT)
+            else {
+                let fix = "use a status from 300 to 599, `refused`, `reset`, or `silence` for no reply";
+                return Err(entry
+                    .key_at
+                    .error(format!("`{}` is not something a server can answer", entry.key), fix));
+            };
+            map.0.push((outcome, entry.share()?));
+        }
+        let over = map.share(|_| true) > 1.0 + 1e-9;
+        if over { Err(self.error("its shares add up to more than 100%", "lower them")) } else { Ok(map) }
+    }
+}
