@@ -4,12 +4,14 @@
 //! takes events in order and passes them on.
 
 mod caller;
+mod device;
 mod event;
 mod guard;
 mod incident;
 mod ladder;
 mod load;
 mod measure;
+mod narrator;
 mod queue;
 mod quota;
 mod records;
@@ -19,6 +21,7 @@ mod slab;
 pub(crate) use guard::{Fault, Pulse};
 
 use crate::metrics::Run;
+use crate::metrics::story::Listener;
 use crate::model::{Model, Tested};
 use crate::random::{Key, Stream};
 use crate::units::Time;
@@ -26,6 +29,7 @@ use caller::Caller;
 use event::Event;
 use load::Fleet;
 use measure::Meters;
+use narrator::Narrator;
 use queue::{Lane, Queue};
 use quota::Allowance;
 use records::{Attempt, NoteBook, Request};
@@ -45,15 +49,24 @@ struct Engine<'m> {
     pools: Vec<Pool>,
     quota: Option<Allowance<'m>>,
     meters: Meters,
-    /// What every client draws its jitter from under `shared_seed`.
+    narrator: Option<Narrator<'m>>,
+    /// For draws that belong to no request: restarts, and jitter under `shared_seed`.
     shared_key: Key,
 }
 
 /// Simulates run number `run`. The result depends on nothing but the arguments.
-pub(crate) fn simulate(model: &Model, tested: Tested, run: u32, pulse: Pulse<'_>) -> Result<Run, Fault> {
+pub(crate) fn simulate(
+    model: &Model,
+    tested: Tested,
+    run: u32,
+    listener: Option<&mut dyn Listener>,
+    pulse: Pulse<'_>,
+) -> Result<Run, Fault> {
     let mut engine = Engine::new(model, tested, run);
+    engine.narrator = listener.map(|listener| Narrator::new(listener));
     engine.schedule_incidents();
     engine.schedule_readings();
+    engine.schedule_autoscaling();
     engine.schedule_load();
     engine.run(pulse)?;
     Ok(engine.into_run())
@@ -78,6 +91,7 @@ impl<'m> Engine<'m> {
             pools,
             quota: model.quota.as_ref().map(Allowance::new),
             meters: Meters::new(model),
+            narrator: None,
             shared_key: Stream::new(model.seed, run, "").key(),
         }
     }

@@ -1,9 +1,10 @@
 //! Monte Carlo: every sweep point, policy and run, in parallel, with a result that ignores the threads.
 
 mod cell;
-mod execute;
+pub(crate) mod execute;
 mod precision;
 pub(crate) mod statistics;
+mod stories;
 
 pub use cell::Cell;
 pub use statistics::Estimate;
@@ -22,6 +23,7 @@ pub struct Experiment<'a> {
     scenario: &'a Scenario,
     threads: usize,
     precision: Option<(f64, u32)>,
+    stories: usize,
     progress: Progress<'a>,
 }
 
@@ -37,7 +39,7 @@ pub struct Results {
 impl<'a> Experiment<'a> {
     /// Runs on every core, as many times as the scenario says.
     pub fn new(scenario: &'a Scenario) -> Experiment<'a> {
-        Experiment { scenario, threads: 0, precision: None, progress: &|_| true }
+        Experiment { scenario, threads: 0, precision: None, stories: 0, progress: &|_| true }
     }
 
     /// Uses this many threads; 0 means one for each core. The results are the same for any number.
@@ -48,6 +50,11 @@ impl<'a> Experiment<'a> {
     /// Adds runs, up to `max_runs`, until each headline figure's 95% interval is within `share` of it.
     pub fn precision(self, share: f64, max_runs: u32) -> Experiment<'a> {
         Experiment { precision: Some((share, max_runs)), ..self }
+    }
+
+    /// Also follows `count` requests of each policy event by event, for [`Results::save`] to write.
+    pub fn stories(self, count: usize) -> Experiment<'a> {
+        Experiment { stories: count, ..self }
     }
 
     /// Calls `report` now and then, from any thread, with the share of the work that is done.
@@ -63,6 +70,9 @@ impl<'a> Experiment<'a> {
         self.execute(&mut results.cells, &|model| 0..model.runs)?;
         if let Some((share, max_runs)) = self.precision {
             self.refine(&mut results, share, max_runs)?;
+        }
+        if self.stories > 0 {
+            self.tell_stories(&mut results, self.stories)?;
         }
         Ok(results)
     }
@@ -91,7 +101,11 @@ impl Results {
 
     pub(crate) fn axis_names(&self) -> Vec<&str> {
         let axes = &self.scenario.axes;
-        let last = |name: &'_ str| name.rfind('.').map_or(0, |dot| dot + 1);
+        // `at` and `for` mean nothing without the name before them.
+        let last = |name: &str| {
+            let key = name.strip_suffix(".at").or(name.strip_suffix(".for")).unwrap_or(name);
+            key.rfind('.').map_or(0, |dot| dot + 1)
+        };
         let is_unique =
             |key: &str| axes.iter().filter(|axis| &axis.name[last(&axis.name)..] == key).count() == 1;
         let names = axes.iter().map(|axis| axis.name.as_str());

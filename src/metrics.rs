@@ -3,6 +3,7 @@
 pub(crate) mod columns;
 pub(crate) mod latency;
 pub(crate) mod recovery;
+pub(crate) mod story;
 pub(crate) mod tally;
 pub(crate) mod timeline;
 
@@ -19,7 +20,10 @@ pub(crate) struct Run {
     pub(crate) layers: Vec<Layer>,
     pub(crate) peaks: Peaks,
     pub(crate) bucket: Time,
+    /// Of the leaves.
     pub(crate) work: Work,
+    /// None if no server has a price.
+    pub(crate) work_cost: Option<f64>,
     pub(crate) recovery: Option<Recovery>,
     pub(crate) quota: Option<QuotaUse>,
     pub(crate) breaker_openings: Option<u64>,
@@ -44,7 +48,7 @@ pub(crate) struct Peaks {
     pub(crate) retries: u64,
 }
 
-/// The leaves' worker time, in nanoseconds.
+/// Worker time, in nanoseconds.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Work {
     pub(crate) useful: u128,

@@ -4,9 +4,11 @@ mod clients;
 mod incident;
 mod server;
 
-pub(crate) use clients::{Arrivals, Group, Trace};
+pub(crate) use clients::{Arrivals, Connection, Group, Period, Trace};
 pub(crate) use incident::{Changes, Incident};
-pub(crate) use server::{Cancel, Curve, Discipline, InFlight, Keys, Limit, Server, Slowdown};
+pub(crate) use server::{
+    Autoscale, Balance, Cancel, CoDel, Curve, Discipline, InFlight, Keys, Limit, Replicas, Server, Slowdown,
+};
 
 use crate::policy::{Policy, UNLIMITED};
 use crate::units::Time;
@@ -69,13 +71,16 @@ impl Model {
 
     /// Whether requests keep coming, or there are only bursts.
     pub(crate) fn has_steady_load(&self) -> bool {
-        self.groups.iter().any(|group| !matches!(group.arrivals, Arrivals::Burst { .. }))
+        self.groups
+            .iter()
+            .any(|group| !matches!(group.arrivals, Arrivals::Burst { .. } | Arrivals::Connected(_)))
     }
 
     /// Whether recovery says anything: it is judged by the requests that begin after the incidents.
     pub(crate) fn judges_recovery(&self) -> bool {
         let begins_after = |end: Time, group: &Group| match group.arrivals {
             Arrivals::Burst { at, spread } => at + spread > end,
+            Arrivals::Connected(_) => false,
             _ => true,
         };
         self.trouble().is_some_and(|(_, end)| self.groups.iter().any(|group| begins_after(end, group)))
@@ -109,8 +114,9 @@ impl Model {
 
     /// The first incident's start and the last one's end, if recovery can be judged.
     pub(crate) fn trouble(&self) -> Option<(Time, Time)> {
-        let start = self.incidents.iter().map(|incident| incident.at).min()?;
-        let end = self.incidents.iter().map(|incident| incident.last_end(self.duration)).max()?;
+        let incidents = self.incidents.iter().filter(|incident| !incident.is_action);
+        let start = incidents.clone().map(|incident| incident.at).min()?;
+        let end = incidents.map(|incident| incident.last_end(self.duration)).max()?;
         (end < self.duration).then_some((start, end))
     }
 
@@ -157,6 +163,6 @@ impl Model {
         let below =
             self.chain(server).skip(1).map(|lower| self.servers[lower].round_trip(|d| d.mean_seconds()));
         let held = own.service_time.mean_seconds() * own.slowdown_at(busy) + below.sum::<f64>();
-        (held > 0.0 && busy != UNLIMITED).then(|| f64::from(busy) / held)
+        (held > 0.0 && busy != UNLIMITED).then(|| f64::from(busy) * f64::from(own.replica_count()) / held)
     }
 }

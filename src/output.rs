@@ -3,6 +3,7 @@
 pub(crate) mod csv;
 pub(crate) mod folder;
 pub(crate) mod plot;
+pub(crate) mod stories;
 pub(crate) mod tables;
 pub(crate) mod terminal;
 
@@ -26,6 +27,10 @@ impl Results {
             bundle.add(name, table);
         }
         bundle.add("verdict.txt", terminal::report(self, usize::MAX));
+        if self.cells.iter().any(|cell| !cell.stories.is_empty()) {
+            bundle.add("stories.csv", stories::events(self));
+            bundle.add("stories.txt", stories::paragraphs(self).collect::<String>().trim_start());
+        }
         if with_plots {
             bundle.add_plots(plot::render_all(&plot::of_results(self))?);
         }

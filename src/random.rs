@@ -25,6 +25,11 @@ pub(crate) enum Purpose {
     Redrive,
     CheckOutbound,
     CheckInbound,
+    Slow,
+    Drop,
+    Life,
+    Block,
+    Replica,
 }
 
 /// The identity of a request, an attempt or a client, from which its draws follow.

@@ -11,6 +11,7 @@ mod inherit;
 mod loops;
 mod overrides;
 mod policy;
+mod replicas;
 mod saved;
 mod server;
 mod sweep;

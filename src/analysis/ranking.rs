@@ -40,7 +40,7 @@ pub(crate) struct Contrast {
 fn ranked_value(run: &Figures, column: Column, model: &Model) -> Option<f64> {
     match column {
         Column::RecoveryTime => run.get(column).or(run.get(Column::RecoveryEstimate)),
-        Column::Served99At if model.trouble().is_some() => None,
+        Column::Served99At if model.judges_recovery() => None,
         Column::Served99At => run.get(column).or(Some(model.horizon().seconds())),
         _ => run.get(column),
     }

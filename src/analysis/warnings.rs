@@ -233,7 +233,10 @@ fn gives_up_during_an_incident(used: &Use<'_>) -> Option<String> {
     if !is_outermost || !used.repeats() || policy.dead_letter.is_some() || used.layers.iter().any(parks) {
         return None;
     }
-    let direct = model.incidents.iter().filter(|i| i.server == Some(used.link.to) && i.lasts < Time::NEVER);
+    let direct = model
+        .incidents
+        .iter()
+        .filter(|i| i.server == Some(used.link.to) && !i.is_action && i.lasts < Time::NEVER);
     direct.into_iter().find_map(|incident| {
         let (outcome, takes) = certain_failure(&incident.changes, used.normal_p99)?;
         let hint = incident.changes.retry_after.or(model.servers[used.link.to].retry_after);

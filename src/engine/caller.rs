@@ -19,7 +19,7 @@ use super::Engine;
 use super::event::Event;
 use super::queue::{Lane, Queue};
 use super::records::RequestId;
-use crate::model::{Model, Source, Tested};
+use crate::model::{Arrivals, Model, Source, Tested};
 use crate::policy::bucket::Level;
 use crate::policy::budget::Ledger;
 use crate::policy::{Idempotency, Policy, Scoped};
@@ -113,7 +113,9 @@ impl<'m> Caller<'m> {
             inner: None,
             first_client: 0,
             clients,
-            plain: group.is_some() && !metered && policy.is_plain(),
+            plain: group.is_some_and(|group| !matches!(model.groups[group].arrivals, Arrivals::Connected(_)))
+                && !metered
+                && policy.is_plain(),
             keyed: policy.idempotency == Idempotency::Key,
             metered,
             requests: 0,
@@ -125,6 +127,11 @@ impl<'m> Caller<'m> {
             pacers: states(&policy.adaptive, clients),
             retry_levels: states(&policy.retry_rate, clients),
         }
+    }
+
+    /// Of all callers together.
+    pub(super) fn count_clients(callers: &[Caller<'_>]) -> u32 {
+        callers.iter().map(|caller| caller.first_client + caller.clients).max().unwrap_or(0)
     }
 
     /// The budget, if there is one, and this client's account in it.

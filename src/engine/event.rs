@@ -11,6 +11,8 @@ use crate::policy::outcome::Outcome;
 pub(super) enum Event {
     IncidentEdge { incident: u16 },
     RateStep { group: u16 },
+    ReplicaUp { pool: u16, start: u32 },
+    Autoscale { station: u16 },
     Calibrate,
     ReadBacklog,
 
@@ -26,9 +28,12 @@ pub(super) enum Event {
 
     NextArrival { group: u16, timer: u32 },
     ClientDue { group: u16, client: u32 },
+    ConnectionLost { group: u16, client: u32, connection: u32 },
     Start(Handle<Request>),
     WaitOver(Handle<Request>),
     Send(Handle<Request>),
+    Unpark { caller: u16, account: u32 },
+    Unparked(Handle<Request>),
     HedgeDue(Handle<Attempt>),
     PacerDue { caller: u16, account: u32, timer: u32 },
     Redrive { group: u16 },
@@ -42,7 +47,12 @@ impl Event {
     pub(super) fn rank(self) -> Rank {
         use Event::*;
         match self {
-            IncidentEdge { .. } | RateStep { .. } | Calibrate | ReadBacklog => 0,
+            IncidentEdge { .. }
+            | RateStep { .. }
+            | ReplicaUp { .. }
+            | Autoscale { .. }
+            | Calibrate
+            | ReadBacklog => 0,
             WorkDone(_) | ClockDue { .. } | Reply(..) | CheckAnswered(..) => 1,
             Timeout(_) | Deadline(_) | WaitedTooLong(_) | BreakerRested { .. } => 2,
             _ => 3,
@@ -56,6 +66,11 @@ impl Engine<'_> {
         match event {
             Event::IncidentEdge { incident } => self.incident_edge(incident),
             Event::RateStep { group } => self.step_rate(group),
+            Event::ReplicaUp { pool, start } => self.replica_up(pool, start),
+            Event::Autoscale { station } => self.autoscale(station),
+            Event::ConnectionLost { group, client, connection } => {
+                self.connection_lost(group, client, connection)
+            }
             Event::Calibrate => self.calibrate(),
             Event::ReadBacklog => self.read_backlog(),
             Event::WorkDone(attempt) => self.work_done(self.attempts.live(attempt)?),
@@ -71,6 +86,8 @@ impl Engine<'_> {
             Event::Start(request) => self.start(self.requests.live(request)?),
             Event::WaitOver(request) => self.try_again(self.requests.live(request)?),
             Event::Send(request) => self.send_if_allowed(self.requests.live(request)?),
+            Event::Unpark { caller, account } => self.release_parked(caller, account),
+            Event::Unparked(request) => self.send_unparked(self.requests.live(request)?),
             Event::HedgeDue(attempt) => self.hedge(self.attempts.live(attempt)?),
             Event::PacerDue { caller, account, timer } => self.pacer_due(caller, account, timer),
             Event::Redrive { group } => self.redrive(group),

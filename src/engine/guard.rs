@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::records::State;
-use crate::model::{Arrivals, Model};
+use crate::model::{Arrivals, Connection, Model};
 use crate::units::Time;
 
 pub(super) const EVENTS_BETWEEN_CHECKS: u32 = 1 << 15;
@@ -89,8 +89,12 @@ impl Engine<'_> {
             let policy = self.model.policies.iter().position(|other| other.name == policy.name)?;
             return Some(Fault::RetryLoop { policy, at });
         }
-        let never_pauses =
-            |arrivals: &Arrivals| matches!(arrivals, Arrivals::Thinking(t) if t.mean_seconds() < 1e-9);
+        let never_pauses = |arrivals: &Arrivals| match arrivals {
+            Arrivals::Thinking(pause) | Arrivals::Connected(Connection { notice: pause, .. }) => {
+                pause.mean_seconds() < 1e-9
+            }
+            _ => false,
+        };
         let group = self.model.groups.iter().position(|group| never_pauses(&group.arrivals))?;
         Some(Fault::ThinkLoop { group, at })
     }

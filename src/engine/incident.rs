@@ -61,15 +61,26 @@ impl<'m> Engine<'m> {
         if next_edge <= model.horizon() {
             self.schedule(next_edge, Event::IncidentEdge { incident });
         }
+        let own = &felt[usize::from(incident)].1;
+        let starts_now = own.started == self.now;
         felt.retain(|(_, stage)| stage.strength > 0.0);
         felt.sort_by_key(|(_, stage)| stage.started);
         if let Some(server) = spec.server {
             let on_server = felt.iter().filter(|(incident, _)| incident.server == Some(server));
             let conditions = on_server.fold(Conditions::normal(&model.servers[server]), worsen);
+            if starts_now && spec.changes.drop_queue {
+                self.drop_queues(server as u16);
+            }
             self.set_conditions(server as u16, conditions);
         }
         for &group in &spec.groups {
             let on_group = felt.iter().filter(|(incident, _)| incident.groups.contains(&group));
+            let active = on_group.clone().filter(|(_, stage)| stage.strength == 1.0);
+            let dropping = active.filter_map(|(incident, _)| incident.drop).fold(0.0, f64::max);
+            if let Some(share) = spec.drop.filter(|_| starts_now) {
+                self.drop_devices(group as u16, share);
+            }
+            self.fleets[group].dropping = dropping;
             let load =
                 on_group.filter_map(|(incident, stage)| Some(stage.between(1.0, incident.load?))).product();
             self.set_load(group as u16, load);
@@ -83,7 +94,12 @@ fn worsen<'m>(mut now: Conditions<'m>, (incident, stage): &(&'m Incident, Stage)
     if let Some(workers) = changes.workers {
         now.workers = stage.between(now.workers.into(), workers.into()).round() as u32;
     }
+    now.blocked = changes.block.map_or(now.blocked, |share| stage.between(now.blocked, share));
     if stage.strength == 1.0 {
+        now.queue = changes.queue.unwrap_or(now.queue);
+        now.max_wait = changes.max_wait.or(now.max_wait);
+        now.rate_limit = changes.rate_limit.as_ref().or(now.rate_limit);
+        now.replicas = changes.replicas.unwrap_or(now.replicas);
         now.crashed |= changes.crash;
         now.service_time = changes.service_time.as_ref().unwrap_or(now.service_time);
         now.rejects = changes.rejects.as_ref().unwrap_or(now.rejects);

@@ -2,10 +2,13 @@
 
 use super::Engine;
 use super::caller::{ClientSlots, DeadLetters};
+use super::device::Device;
 use super::event::Event;
 use super::queue::Lane;
+use super::records::{Request, RequestId, State};
+use crate::distribution::Distribution;
 use crate::metrics::tally::Tally;
-use crate::model::{Arrivals, Group, Model, Trace};
+use crate::model::{Arrivals, Group, Model, Period, Trace};
 use crate::random::{Key, Purpose, Stream};
 use crate::units::Time;
 
@@ -15,6 +18,9 @@ pub(super) struct Fleet<'m> {
     pub(super) tally: Tally,
     pub(super) slots: Vec<ClientSlots>,
     pub(super) dead_letters: DeadLetters,
+    pub(super) devices: Vec<Device>,
+    /// The share of connections that incidents are dropping.
+    pub(super) dropping: f64,
     stream: Stream,
     lane: Lane,
     /// The stated rate a second, and what incidents multiply it by.
@@ -24,9 +30,9 @@ pub(super) struct Fleet<'m> {
     timer: u32,
     /// How much of the trace has been used.
     cursor: usize,
-    /// Each thinking client's next key. The order in which they send depends on the policy, so the
-    /// stream cannot give these.
-    next_keys: Vec<Key>,
+    /// Each client's next key, where the order in which they send depends on the policy, so that the
+    /// stream cannot give them.
+    pub(super) next_keys: Vec<Key>,
 }
 
 impl<'m> Fleet<'m> {
@@ -37,6 +43,8 @@ impl<'m> Fleet<'m> {
             tally: Tally::default(),
             slots: vec![ClientSlots::default(); slots],
             dead_letters: DeadLetters::default(),
+            devices: Vec::new(),
+            dropping: 0.0,
             stream: Stream::new(model.seed, run, &group.name),
             lane,
             rate: 0.0,
@@ -49,18 +57,34 @@ impl<'m> Fleet<'m> {
     }
 }
 
+impl Period {
+    fn draw(self, key: Key) -> Time {
+        let change = self.every.nanos() * self.jitter * (2.0 * key.unit(Purpose::Think) - 1.0);
+        Time(self.every.0.saturating_add_signed(change as i64).max(1))
+    }
+}
+
 impl Engine<'_> {
     pub(super) fn schedule_load(&mut self) {
         let model = self.model;
         for (spec, group) in model.groups.iter().zip(0..) {
             match &spec.arrivals {
                 Arrivals::Poisson { per_second } => self.set_rate(group, *per_second, 1.0),
-                Arrivals::Periodic { spread, .. } => self.schedule_clients(group, Time::ZERO, *spread),
+                Arrivals::Periodic(period) => {
+                    self.schedule_clients(group, Time::ZERO, period.spread);
+                    if period.from_success {
+                        self.deal_keys(group);
+                    }
+                }
+                Arrivals::Connected(_) => {
+                    self.deal_keys(group);
+                    self.fleets[usize::from(group)].devices = vec![Device::CONNECTED; spec.count as usize];
+                    (0..spec.count).for_each(|client| self.connected(group, client));
+                }
                 Arrivals::Burst { at, spread } => self.schedule_clients(group, *at, *spread),
-                Arrivals::Thinking(_) => {
-                    let fleet = &mut self.fleets[usize::from(group)];
-                    fleet.next_keys = (0..spec.count).map(|_| fleet.stream.key()).collect();
-                    (0..spec.count).for_each(|client| self.think(group, client));
+                Arrivals::Thinking(think) => {
+                    self.deal_keys(group);
+                    (0..spec.count).for_each(|client| self.think(group, client, think));
                 }
                 Arrivals::Replay(trace) => match &**trace {
                     Trace::Times(_) => self.schedule_arrival(group),
@@ -70,9 +94,14 @@ impl Engine<'_> {
         }
     }
 
+    fn deal_keys(&mut self, group: u16) {
+        let fleet = &mut self.fleets[usize::from(group)];
+        fleet.next_keys = (0..fleet.group.count).map(|_| fleet.stream.key()).collect();
+    }
+
     /// New requests begin only before `duration`.
     #[inline]
-    fn schedule_beginning(&mut self, group: u16, at: Time, event: Event) {
+    pub(super) fn schedule_beginning(&mut self, group: u16, at: Time, event: Event) {
         if at < self.model.duration {
             self.schedule_in(self.fleets[usize::from(group)].lane, at, event);
         }
@@ -91,19 +120,35 @@ impl Engine<'_> {
             Some(next) => std::mem::replace(next, next.derive(Purpose::Call)),
             None => fleet.stream.key(),
         };
-        if let Arrivals::Periodic { every, .. } = fleet.group.arrivals {
-            self.schedule_beginning(group, self.now + every, Event::ClientDue { group, client });
+        if let Arrivals::Periodic(period @ Period { from_success: false, .. }) = fleet.group.arrivals {
+            self.schedule_beginning(group, self.now + period.draw(key), Event::ClientDue { group, client });
         }
         self.begin(group, client, key);
     }
 
-    /// Sets a client thinking, if it is of that kind.
+    fn think(&mut self, group: u16, client: u32, think: &Distribution) {
+        let pause = think.draw(self.fleets[usize::from(group)].next_keys[client as usize], Purpose::Think);
+        self.schedule_beginning(group, self.now + pause, Event::ClientDue { group, client });
+    }
+
+    /// What a client does next, for the kinds that wait for their request to end.
     #[inline]
-    pub(super) fn think(&mut self, group: u16, client: u32) {
-        let fleet = &self.fleets[usize::from(group)];
-        if let Arrivals::Thinking(think) = &fleet.group.arrivals {
-            let pause = think.draw(fleet.next_keys[client as usize], Purpose::Think);
-            self.schedule_beginning(group, self.now + pause, Event::ClientDue { group, client });
+    pub(super) fn after_request(&mut self, request: RequestId, redriven: bool) {
+        let Request { caller: group, client, key, began, state, .. } = self.requests[request];
+        match &self.fleets[usize::from(group)].group.arrivals {
+            Arrivals::Connected(_) if state == State::Succeeded => self.reconnected(request),
+            Arrivals::Thinking(think) if !redriven => self.think(group, client, think),
+            Arrivals::Periodic(period) if period.from_success && !redriven => {
+                // A failure leaves the job on its old beat.
+                let length = period.draw(key);
+                let from = if state == State::Succeeded {
+                    self.now
+                } else {
+                    began + length.times((self.now - began).0 / length.0)
+                };
+                self.schedule_beginning(group, from + length, Event::ClientDue { group, client });
+            }
+            _ => {}
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::event::Event;
-use super::records::State;
+use super::records::{Place, State};
 use crate::metrics::latency::Histogram;
 use crate::metrics::recovery::Watch;
 use crate::metrics::tally::Tally;
@@ -14,7 +14,6 @@ use crate::units::Time;
 pub(super) struct Meters {
     pub(super) bucket_end: Time,
     pub(super) watch: Option<Watch>,
-    pub(super) work: Work,
     pub(super) breaker_openings: u64,
     peaks: Peaks,
     timeline: Timeline,
@@ -29,7 +28,6 @@ impl Meters {
             watch: model
                 .trouble()
                 .map(|span| Watch::new(span, model.duration, model.bucket, model.slow_after)),
-            work: Work::default(),
             breaker_openings: 0,
             peaks: Peaks::default(),
             timeline: vec![Vec::new(); model.servers.len()],
@@ -110,8 +108,9 @@ impl Engine<'_> {
     pub(super) fn into_run(mut self) -> Run {
         let model = self.model;
         self.close_buckets_until(self.meters.bucket_end.max(model.duration + model.bucket - Time(1)));
-        for (_, request) in self.requests.iter().filter(|(_, request)| request.above.is_none()) {
+        for (id, request) in self.requests.iter().filter(|(_, request)| request.above.is_none()) {
             let fleet = &mut self.fleets[usize::from(request.caller)];
+            self.narrator.iter_mut().for_each(|narrator| narrator.settle(id));
             let executed = request.executions > 0 && fleet.group.side_effect;
             fleet.tally.false_failures += u64::from(executed && request.state == State::Failed);
         }
@@ -119,6 +118,7 @@ impl Engine<'_> {
         self.audit();
         let layers: Vec<Layer> =
             self.callers.iter().filter(|c| c.outer.is_none()).map(|c| self.layer(c)).collect();
+        let (work, work_cost) = (self.work_of_leaves(), self.work_cost());
         let clients = self.callers.iter().filter(|caller| caller.group.is_some());
         let timeout = clients.filter_map(|caller| caller.policy.timeout).min();
         let groups: Vec<Tally> = self
@@ -134,12 +134,38 @@ impl Engine<'_> {
             layers,
             peaks: self.meters.peaks,
             bucket: model.bucket,
-            work: self.meters.work,
+            work,
+            work_cost,
             recovery: self.meters.watch.map(|watch| watch.judge(timeout)),
             quota: self.quota.map(|quota| quota.usage),
             breaker_openings: has_breaker.then_some(self.meters.breaker_openings),
             timeline: self.meters.timeline,
         }
+    }
+
+    fn work_of_leaves(&self) -> Work {
+        let leaves = || {
+            self.stations.iter().filter(|station| station.spec.calls.is_none()).map(|station| station.work)
+        };
+        Work {
+            useful: leaves().map(|work| work.useful).sum(),
+            wasted: leaves().map(|work| work.wasted).sum(),
+        }
+    }
+
+    /// Work that is still running at the end is paid for too.
+    fn work_cost(&self) -> Option<f64> {
+        let mut running = vec![0; self.stations.len()];
+        for (_, attempt) in
+            self.attempts.iter().filter(|(_, a)| matches!(a.place, Place::Working | Place::Calling))
+        {
+            running[usize::from(attempt.station)] += u128::from((self.model.horizon() - attempt.since).0);
+        }
+        self.stations
+            .iter()
+            .zip(running)
+            .filter_map(|(station, running)| station.cost_of(running))
+            .reduce(|a, b| a + b)
     }
 
     fn layer(&self, outermost: &super::Caller<'_>) -> Layer {
@@ -158,7 +184,6 @@ impl Engine<'_> {
     /// Checks that no record, worker or place in a queue has leaked. Every test run passes through it.
     #[cfg(debug_assertions)]
     fn audit(&self) {
-        use super::records::Place;
         let open_roots =
             self.requests.iter().filter(|(_, r)| r.above.is_none() && r.state == State::Open).count();
         assert_eq!(open_roots as u64, self.fleets.iter().map(|fleet| fleet.tally.open()).sum::<u64>());

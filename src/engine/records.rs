@@ -33,6 +33,7 @@ pub(super) struct Request {
     pub(super) state: State,
     pub(super) invalid: bool,
     pub(super) poison: bool,
+    pub(super) slow: bool,
     /// Its first attempt was held back, so it cannot count as healthy.
     pub(super) troubled: bool,
 }
@@ -62,6 +63,7 @@ impl Request {
             state: State::Open,
             invalid: false,
             poison: false,
+            slow: false,
             troubled: false,
         }
     }
@@ -87,6 +89,8 @@ pub(super) struct Attempt {
     pub(super) place: Place,
     pub(super) awaited: bool,
     pub(super) keyed: bool,
+    /// Its request is slow, and this is the leaf.
+    pub(super) slow: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -119,12 +123,14 @@ pub(super) struct Notes {
     pub(super) started: Time,
     pub(super) waited: Time,
     pub(super) taken: Taken,
-    /// Attempts that the backoff has forgotten since it last started again.
-    pub(super) forgotten: u32,
+    /// Added to the attempts to give the backoff's step: a hint can start it again, and a device carries it on.
+    pub(super) backoff_shift: i64,
     pub(super) last_failure: Option<Answer>,
     /// Another attempt is decided, and not yet sent.
     pub(super) sending: bool,
     pub(super) redriven: bool,
+    /// Given to it while parked, and not yet used.
+    pub(super) pass: Option<Pass>,
     pub(super) key: KeyState,
 }
 

@@ -6,6 +6,7 @@ use super::statistics::{Estimate, Moments};
 use crate::metrics::Run;
 use crate::metrics::columns::{Column, Figures, LAYER_COLUMNS, LayerColumn};
 use crate::metrics::latency::Histogram;
+use crate::metrics::story::Story;
 use crate::metrics::timeline::Course;
 use crate::model::Tested;
 use crate::scenario::{MAX_TIMELINE_ROWS, Scenario};
@@ -22,6 +23,7 @@ pub struct Cell {
     /// One for each server.
     pub(crate) courses: Vec<Course>,
     pub(crate) latency: Histogram,
+    pub(crate) stories: Vec<Story>,
     /// Runs that finished before an earlier one. Floating-point sums must be taken in order.
     early: BTreeMap<u32, RunFigures>,
     max_rows: usize,
@@ -50,6 +52,7 @@ impl Cell {
                 layers: vec![Default::default(); model.links(tested).len()],
                 courses: vec![Course::default(); model.servers.len()],
                 latency: Histogram::default(),
+                stories: Vec::new(),
                 early: BTreeMap::new(),
                 max_rows: model.buckets().max(MAX_TIMELINE_ROWS as usize / courses),
             }));

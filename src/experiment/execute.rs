@@ -42,7 +42,7 @@ pub(crate) fn run_jobs(
             let done = parts_done.fetch_add(new, Relaxed) + new;
             progress(done as f64 / PARTS / jobs.len() as f64) && index < end.load(Relaxed)
         };
-        let run = simulate(job.model, job.tested, job.run, &mut pulse);
+        let run = simulate(job.model, job.tested, job.run, None, &mut pulse);
         match run.and_then(|run| if pulse(1.0) { Ok(run) } else { Err(Fault::Stopped) }) {
             Ok(run) => keep(index, run),
             Err(fault) => {
@@ -51,20 +51,18 @@ pub(crate) fn run_jobs(
             }
         }
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = if threads == 0 { cores } else { threads }.min(jobs.len());
-    let faults = if threads <= 1 {
-        vec![work()]
-    } else {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        pool.map_err(|error| Error::Other(format!("cannot start {threads} threads: {error}")))?
-            .broadcast(|_| work())
-    };
+    let faults =
+        if threads == 1 || jobs.len() == 1 { vec![work()] } else { pool(threads)?.broadcast(|_| work()) };
     let first = faults.into_iter().flatten().min_by_key(|(index, _)| *index);
     first.map_or(Ok(()), |(index, fault)| Err(explain(fault, scenario, jobs[index])))
 }
 
-fn explain(fault: Fault, scenario: &Scenario, Job { model, tested, .. }: Job<'_>) -> Error {
+pub(super) fn pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    pool.map_err(|error| Error::Other(format!("cannot start threads: {error}")))
+}
+
+pub(super) fn explain(fault: Fault, scenario: &Scenario, Job { model, tested, .. }: Job<'_>) -> Error {
     let policy = model.name_of(tested);
     match fault {
         Fault::Stopped => Error::Stopped,
@@ -74,7 +72,7 @@ fn explain(fault: Fault, scenario: &Scenario, Job { model, tested, .. }: Job<'_>
         Fault::ThinkLoop { group, at } => scenario.error_at(
             &["clients", &model.groups[group].name, "think"],
             format!("these clients never pause, and at {} their requests end at once, so time cannot pass", span(at.seconds())),
-            "give `think` a length, or the server a `network` delay",
+            "give `think` or `notice` a length, or the server a `network` delay",
         ),
         Fault::TooManyOpen { limit, at } => scenario.error_at(
             &["duration"],

@@ -87,9 +87,10 @@ columns! {
         |r| seconds(match r.recovery? { Recovery::Draining(t) => Some(t), _ => None });
     QuotaUsed "quota_used" Count Whole |r| count(r.quota?.used);
     QuotaExhaustedAt "quota_exhausted_at_s" Seconds Whole |r| seconds(r.quota?.exhausted_at);
-    Cost "cost" Money Whole |r| Some(r.quota?.used as f64 * r.quota?.price?);
+    Cost "cost" Money Whole cost;
     Redriven "redriven" Count Clients |t| count(t.redriven);
     BreakerOpenings "breaker_openings" Count Whole |r| count(r.breaker_openings?);
+    WorkCost "work_cost" Money Whole |r| r.work_cost;
 }
 
 #[derive(Clone, Copy)]
@@ -137,6 +138,11 @@ fn per_second(per_nanosecond: f64) -> f64 {
 
 fn seconds(time: Option<Time>) -> Option<f64> {
     time.map(Time::seconds)
+}
+
+fn cost(run: &Run) -> Option<f64> {
+    let of_units = run.quota.and_then(|quota| Some(quota.used as f64 * quota.price?));
+    of_units.into_iter().chain(run.work_cost).reduce(|a, b| a + b)
 }
 
 fn wasted_work(run: &Run) -> Option<f64> {

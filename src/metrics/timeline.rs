@@ -2,13 +2,13 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::model::{Model, Tested};
+use crate::model::{Arrivals, Model, Tested};
 
 /// Rows past this many are not kept. Peaks and totals still count them.
 pub(crate) const MAX_BUCKETS: usize = 200_000;
 
-/// Capacity is kept in thousandths, so that sums over runs are exact in any order.
-pub(crate) const CAPACITY_SCALE: f64 = 1000.0;
+/// Capacity and cost are kept in small whole units, so that sums over runs are exact in any order.
+pub(crate) const FINE_SCALE: f64 = 100_000.0;
 
 macro_rules! series {
     (counts { $($count:ident $count_name:literal,)* } levels { $($level:ident $level_name:literal,)* }) => {
@@ -34,6 +34,7 @@ series! {
         Failures "failures",
         Duplicates "duplicates",
         Redriven "redriven",
+        ReplicaDeaths "replica_deaths",
     }
     levels {
         Capacity "capacity_per_s",
@@ -42,6 +43,9 @@ series! {
         OpenBreakers "open_breakers",
         DeadLetters "dead_letters",
         QuotaLeft "quota_left",
+        Connected "connected",
+        ReplicasUp "replicas_up",
+        WorkCost "work_cost",
     }
 }
 
@@ -59,6 +63,11 @@ impl Series {
             Series::Capacity => model.servers[server].calls.is_none() && model.capacity(server).is_some(),
             Series::OpenBreakers => policies.any(|policy| policy.breaker.is_some()),
             Series::DeadLetters | Series::Redriven => policies.any(|policy| policy.dead_letter.is_some()),
+            Series::Connected => {
+                model.groups.iter().any(|g| g.calls == server && matches!(g.arrivals, Arrivals::Connected(_)))
+            }
+            Series::ReplicasUp | Series::ReplicaDeaths => model.servers[server].replicas.is_some(),
+            Series::WorkCost => model.servers[server].price_per_second.is_some(),
             Series::QuotaLeft => model.quota.is_some(),
             _ => true,
         }
@@ -149,7 +158,7 @@ impl Course {
 
     fn sums(&self, bucket: usize, series: Series) -> (f64, f64) {
         let sums = self.rows.get(bucket).unwrap_or(&self.beyond);
-        let scale = if series == Series::Capacity { CAPACITY_SCALE } else { 1.0 };
+        let scale = if matches!(series, Series::Capacity | Series::WorkCost) { FINE_SCALE } else { 1.0 };
         (sums.values[series as usize] as f64 / scale, sums.squares[series as usize] as f64 / (scale * scale))
     }
 

@@ -13,6 +13,8 @@ pub(crate) struct Group {
     pub(crate) concurrency: Option<u32>,
     pub(crate) poison: f64,
     pub(crate) invalid: f64,
+    /// A share of requests, and the work that each of their attempts takes at the leaf.
+    pub(crate) slow: Option<(f64, Distribution)>,
     pub(crate) side_effect: bool,
     pub(crate) calls: usize,
     pub(crate) policy: Option<usize>,
@@ -21,10 +23,30 @@ pub(crate) struct Group {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Arrivals {
     Poisson { per_second: f64 },
-    Periodic { every: Time, spread: Time },
+    Periodic(Period),
     Thinking(Distribution),
     Burst { at: Time, spread: Time },
     Replay(Arc<Trace>),
+    Connected(Connection),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Period {
+    pub(crate) every: Time,
+    pub(crate) spread: Time,
+    /// Each period is longer or shorter by up to this share.
+    pub(crate) jitter: f64,
+    pub(crate) from_success: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Connection {
+    /// How long a device takes to notice that it has been dropped.
+    pub(crate) notice: Distribution,
+    /// Backoff starts again only after a connection this long.
+    pub(crate) stable_after: Time,
+    pub(crate) wait_first: bool,
+    pub(crate) lasts: Option<Distribution>,
 }
 
 /// Sorted by time.
@@ -40,9 +62,9 @@ impl Group {
     pub(crate) fn steady_rate(&self, duration: Time) -> Option<f64> {
         match &self.arrivals {
             Arrivals::Poisson { per_second } => Some(*per_second),
-            Arrivals::Periodic { every, .. } => Some(f64::from(self.count) / every.seconds()),
+            Arrivals::Periodic(Period { every, .. }) => Some(f64::from(self.count) / every.seconds()),
             Arrivals::Replay(trace) => Some(trace.requests_before(duration) / duration.seconds()),
-            Arrivals::Thinking(_) | Arrivals::Burst { .. } => None,
+            Arrivals::Thinking(_) | Arrivals::Burst { .. } | Arrivals::Connected(_) => None,
         }
     }
 

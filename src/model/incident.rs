@@ -1,21 +1,27 @@
-//! Something that goes wrong for a while.
+//! Something that goes wrong for a while, or that an operator does about it.
 
+use super::Limit;
 use crate::distribution::Distribution;
+use crate::policy::Scoped;
 use crate::policy::outcome::OutcomeMap;
 use crate::units::Time;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Incident {
     pub(crate) name: String,
+    /// An operator's doing, which does not move the recovery clock.
+    pub(crate) is_action: bool,
     pub(crate) at: Time,
     /// `NEVER` if it does not end.
     pub(crate) lasts: Time,
     pub(crate) every: Option<Time>,
     pub(crate) ramp: Time,
-    /// None if it changes only the load.
+    /// None if it affects only clients.
     pub(crate) server: Option<usize>,
     pub(crate) changes: Changes,
     pub(crate) load: Option<f64>,
+    /// The share of connected devices that it drops.
+    pub(crate) drop: Option<f64>,
     pub(crate) groups: Vec<usize>,
 }
 
@@ -31,6 +37,12 @@ pub(crate) struct Changes {
     pub(crate) late_errors: Option<OutcomeMap>,
     pub(crate) reply_delay: Option<Distribution>,
     pub(crate) retry_after: Option<Time>,
+    pub(crate) block: Option<f64>,
+    pub(crate) queue: Option<u32>,
+    pub(crate) max_wait: Option<Time>,
+    pub(crate) rate_limit: Option<Scoped<Limit>>,
+    pub(crate) replicas: Option<u16>,
+    pub(crate) drop_queue: bool,
 }
 
 impl Incident {

@@ -14,6 +14,9 @@ pub(crate) struct Server {
     pub(crate) queue: u32,
     pub(crate) discipline: Discipline,
     pub(crate) max_wait: Option<Time>,
+    pub(crate) codel: Option<CoDel>,
+    pub(crate) replicas: Option<Replicas>,
+    pub(crate) price_per_second: Option<f64>,
     pub(crate) cancel: Cancel,
     pub(crate) slowdown: Option<Slowdown>,
     pub(crate) network: Distribution,
@@ -35,6 +38,39 @@ pub(crate) struct Server {
 pub(crate) enum Discipline {
     Fifo,
     Lifo,
+    /// LIFO once the queue has not been empty for this long.
+    AdaptiveLifo(Time),
+}
+
+/// An attempt may wait for `interval`, or only for `target` if the queue has not been empty for an `interval`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct CoDel {
+    pub(crate) target: Time,
+    pub(crate) interval: Time,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Replicas {
+    pub(crate) count: u16,
+    pub(crate) balance: Balance,
+    pub(crate) dies_above: u32,
+    pub(crate) restart_after: Distribution,
+    pub(crate) autoscale: Option<Autoscale>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Balance {
+    RoundRobin,
+    Random,
+    LeastBusy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Autoscale {
+    pub(crate) max: u16,
+    pub(crate) target: f64,
+    pub(crate) every: Time,
+    pub(crate) lag: Time,
 }
 
 /// What is dropped when its caller stops waiting.
@@ -63,6 +99,7 @@ pub(crate) enum Curve {
 pub(crate) enum Limit {
     Bucket(Bucket),
     Window { limit: u32, per: Time },
+    Sliding { limit: u32, per: Time, counts_refused: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +117,10 @@ pub(crate) enum InFlight {
 }
 
 impl Server {
+    pub(crate) fn replica_count(&self) -> u16 {
+        self.replicas.as_ref().map_or(1, |replicas| replicas.count)
+    }
+
     pub(crate) fn slowdown_at(&self, n: u32) -> f64 {
         self.slowdown.as_ref().map_or(1.0, |slowdown| slowdown.curve.factor(f64::from(n)))
     }

@@ -9,6 +9,7 @@ mod recording;
 mod svg;
 mod sweep;
 mod timeline;
+mod waterfall;
 
 use rayon::prelude::*;
 
@@ -26,7 +27,7 @@ pub(crate) struct Rendered {
     pub(crate) png: Vec<u8>,
 }
 
-/// The one point that a plot shows when it cannot show them all.
+/// What plots show side by side: the policies at one point, or a lone policy at each of a few points.
 struct Focus<'a> {
     results: &'a Results,
     cells: &'a [Cell],
@@ -34,7 +35,7 @@ struct Focus<'a> {
 }
 
 /// Each gives its figure, or none if it does not apply.
-const PLOTS: [fn(&Focus<'_>) -> Option<Figure>; 11] = [
+const PLOTS: &[fn(&Focus<'_>) -> Option<Figure>] = &[
     sweep::lines,
     sweep::heat_map,
     timeline::load,
@@ -46,6 +47,10 @@ const PLOTS: [fn(&Focus<'_>) -> Option<Figure>; 11] = [
     outcomes::endings,
     timeline::breakers,
     timeline::dead_letters,
+    timeline::connected,
+    timeline::replicas,
+    timeline::spend,
+    waterfall::stories,
 ];
 
 /// More policies than this would not be legible.
@@ -61,16 +66,37 @@ pub(crate) fn of_results(results: &Results) -> Vec<Figure> {
     let Some(cells) = results.points().max_by(|a, b| stakes(a).total_cmp(&stakes(b))) else {
         return Vec::new();
     };
+    let frame = |cell| {
+        let model = results.model_of(cell);
+        (model.duration, model.bucket, model.servers.len())
+    };
+    let is_lone = cells.len() == 1
+        && results.cells.len() <= 4
+        && results.cells.iter().all(|cell| frame(cell) == frame(&cells[0]));
+    let cells = if is_lone { &results.cells[..] } else { cells };
     let focus =
         Focus { results, cells: &cells[..cells.len().min(MAX_POLICIES)], model: results.model_of(&cells[0]) };
     PLOTS.iter().filter_map(|plot| plot(&focus)).collect()
 }
 
 impl Focus<'_> {
+    fn spans_points(&self) -> bool {
+        self.cells.iter().any(|cell| cell.point != self.cells[0].point)
+    }
+
+    fn label(&self, cell: &Cell) -> String {
+        if self.spans_points() { self.results.point_name(cell) } else { cell.policy().into() }
+    }
+
+    /// Each policy once.
+    fn policies(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().filter(|cell| cell.point == self.cells[0].point).map(Cell::policy)
+    }
+
     /// A figure whose subtitle says where its numbers come from.
     fn figure(&self, name: &str, title: &str, at_point: bool) -> Figure {
         let mut parts = vec![self.results.scenario.name().to_string()];
-        if at_point && !self.results.scenario.axes.is_empty() {
+        if at_point && !self.spans_points() && !self.results.scenario.axes.is_empty() {
             parts.push(format!("at {}", self.results.point_name(&self.cells[0])));
         }
         if self.model.compared.len() > MAX_POLICIES {

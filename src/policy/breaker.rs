@@ -98,10 +98,6 @@ impl Circuit {
         }
     }
 
-    pub(crate) fn is_open(&self) -> bool {
-        self.phase == Phase::Open
-    }
-
     pub(crate) fn start_probing(&mut self) {
         self.enter(Phase::Probing { sent: 0, good: 0 });
     }

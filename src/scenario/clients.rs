@@ -3,15 +3,17 @@
 use super::distribution;
 use super::document::{Node, quoted};
 use super::fields::{Fields, Key, Shape, key};
+use super::files::Files;
 use super::top::Context;
+use crate::distribution::Distribution;
 use crate::error::Result;
-use crate::model::{Arrivals, Group, Server};
+use crate::model::{Arrivals, Connection, Group, Period, Server};
 use crate::words::{amount, list};
 
 /// In all groups together.
 const MAX_CLIENTS: u64 = 5_000_000;
 
-pub(super) const WAYS_TO_BEGIN: &[&str] = &["rate", "every", "think", "burst_at", "trace"];
+pub(super) const WAYS_TO_BEGIN: &[&str] = &["rate", "every", "think", "burst_at", "trace", "connected"];
 
 pub(super) const KEYS: &[Key] = &[
     key("count", Shape::Number, "1", "the number of clients"),
@@ -20,6 +22,15 @@ pub(super) const KEYS: &[Key] = &[
     key("think", distribution::SHAPE, "", "each client thinks, sends, waits for the end, and repeats"),
     key("burst_at", Shape::Time, "", "each client sends once, at this time"),
     key("trace", Shape::Text, "", "a file of arrival times, or of rates over time"),
+    key(
+        "connected",
+        Shape::Table(CONNECTED),
+        "",
+        "each client holds a connection, and reconnects when it is dropped",
+    ),
+    key("every_from", Shape::Words(&["schedule", "success"]), "schedule", "what the period counts from"),
+    key("every_jitter", Shape::Number, "0", "each period is longer or shorter by up to this share"),
+    key("slow", Shape::Table(SLOW), "", "requests that are slow on every attempt"),
     key("spread", Shape::Time, "0s", "each client's offset is uniform below this"),
     key("concurrency", Shape::Number, "unlimited", "open requests for each client; more wait in order"),
     key("poison", Shape::Number, "0", "the share of requests that always end in 500"),
@@ -27,6 +38,18 @@ pub(super) const KEYS: &[Key] = &[
     key("side_effect", Shape::Flag, "true", "false for reads and other harmless repeats"),
     key("calls", Shape::Text, "", "the server that the clients call"),
     key("policy", Shape::Text, "", "the group's own policy, instead of the ones under test"),
+];
+
+const CONNECTED: &[Key] = &[
+    key("notice", distribution::SHAPE, "0s", "how long a device takes to notice that it was dropped"),
+    key("stable_after", Shape::Time, "0s", "backoff starts again only after a connection this long"),
+    key("wait_first", Shape::Flag, "false", "the policy's first wait comes before the first attempt"),
+    key("lasts", distribution::SHAPE, "", "a connection breaks by itself after this long"),
+];
+
+const SLOW: &[Key] = &[
+    key("share", Shape::Number, "", "the share of requests, such as \"1%\""),
+    key("service_time", distribution::SHAPE, "", "the leaf's work for each of their attempts"),
 ];
 
 pub(super) fn read(node: &mut Node, servers: &[Server], context: &mut Context<'_>) -> Result<Group> {
@@ -49,6 +72,7 @@ pub(super) fn read(node: &mut Node, servers: &[Server], context: &mut Context<'_
             .filter(|&limit| limit != crate::policy::UNLIMITED),
         poison: fields.need("poison")?.share()?,
         invalid: fields.need("invalid")?.share()?,
+        slow: fields.maybe("slow", |node| slow(node, context.files))?,
         side_effect: fields.need("side_effect")?.flag()?,
         calls: fields.need("calls")?.name("server", &context.servers)?,
         policy: fields.given("policy", |node| node.name("policy", &context.policies))?,
@@ -60,19 +84,43 @@ fn arrivals(fields: &mut Fields<'_>, context: &mut Context<'_>) -> Result<Arriva
     if !matches!(way, "every" | "burst_at") {
         fields.refuse("spread", "applies only with `every` or `burst_at`")?;
     }
+    if way != "every" {
+        ["every_from", "every_jitter"]
+            .iter()
+            .try_for_each(|key| fields.refuse(key, "applies only with `every`"))?;
+    }
     let node = fields.need(way)?;
     Ok(match way {
         "rate" => Arrivals::Poisson { per_second: node.rate()? },
         "think" => Arrivals::Thinking(distribution::read(node, context.files)?),
         "trace" => Arrivals::Replay(context.files.trace(node)?),
-        "every" => {
-            Arrivals::Periodic { every: node.positive_time()?, spread: fields.need("spread")?.time()? }
-        }
+        "every" => Arrivals::Periodic(Period {
+            every: node.positive_time()?,
+            spread: fields.need("spread")?.time()?,
+            jitter: fields.need("every_jitter")?.share()?,
+            from_success: fields.word("every_from")? == "success",
+        }),
+        "connected" => Arrivals::Connected(connection(node, context.files)?),
         _ => match node.time()? {
             at if at < context.duration => Arrivals::Burst { at, spread: fields.need("spread")?.time()? },
             _ => return Err(node.error("no request begins at or after `duration`", "lengthen `duration`")),
         },
     })
+}
+
+fn connection(node: &mut Node, files: &mut Files) -> Result<Connection> {
+    let mut fields = Fields::open(node.true_as_table(), CONNECTED)?;
+    Ok(Connection {
+        notice: distribution::read(fields.need("notice")?, files)?,
+        stable_after: fields.need("stable_after")?.time()?,
+        wait_first: fields.need("wait_first")?.flag()?,
+        lasts: fields.maybe("lasts", |node| distribution::read(node, files))?,
+    })
+}
+
+fn slow(node: &mut Node, files: &mut Files) -> Result<(f64, Distribution)> {
+    let mut fields = Fields::open(node, SLOW)?;
+    Ok((fields.need("share")?.share()?, distribution::read(fields.need("service_time")?, files)?))
 }
 
 pub(super) fn check_total(groups: &[Group], document: &Node) -> Result<()> {

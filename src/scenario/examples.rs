@@ -29,6 +29,18 @@ examples! {
     "dead-letters",
     "rate-limit",
     "rollout",
+    "reconnect-storm",
+    "incidents/dynamodb-2015",
+    "incidents/canva-2024",
+    "incidents/google-cloud-2025",
+    "incidents/prometheus-remote-write",
+    "incidents/elastic-agent",
+    "incidents/amethyst-relay",
+    "incidents/jitter-at-the-cap",
+    "incidents/akash-top-ups",
+    "incidents/lambda-no-dead-letters",
+    "incidents/daikin-sliding-window",
+    "incidents/retry-after-ceiling",
 }
 
 impl Example {

@@ -1,11 +1,11 @@
-//! Reading `[incident.NAME]`.
+//! Reading `[incident.NAME]` and `[action.NAME]`.
 
-use super::distribution;
 use super::document::{Node, quoted};
 use super::fields::{Fields, Key, Shape, key};
 use super::top::{Context, name_list};
+use super::{distribution, replicas};
 use crate::error::Result;
-use crate::model::{Changes, Group, Incident, Server};
+use crate::model::{Arrivals, Changes, Group, Incident, Server};
 use crate::policy::UNLIMITED;
 use crate::units::Time;
 use crate::words::list;
@@ -16,7 +16,7 @@ pub(super) const KEYS: &[Key] = &[
     key("at", Shape::Time, "", "when it starts, such as \"10s\""),
     key("for", Shape::Time, "", "how long it lasts; without this it never ends"),
     key("every", Shape::Time, "", "it recurs at this period"),
-    key("ramp", Shape::Time, "0s", "`speed`, `workers` and `load` return to normal over this time"),
+    key("ramp", Shape::Time, "0s", "`speed`, `workers`, `block` and `load` return to normal over this time"),
     key("server", Shape::Text, "", "the server that it affects"),
     key("speed", Shape::Number, "", "multiplies the speed of all work; 0 stalls it"),
     key("crash", Shape::Flag, "", "all inside get `reset`, and arrivals get `refused`"),
@@ -27,8 +27,15 @@ pub(super) const KEYS: &[Key] = &[
     key("late_errors", Shape::Map, "", "replaces the server's"),
     key("reply_delay", distribution::SHAPE, "", "replaces the server's"),
     key("retry_after", Shape::Time, "", "replaces the server's"),
+    key("queue", Shape::Number, "", "replaces the server's, for new arrivals"),
+    key("max_wait", Shape::Time, "", "replaces the server's, for new arrivals"),
+    key("rate_limit", Shape::Table(super::server::RATE_LIMIT), "", "replaces the server's"),
+    key("replicas", Shape::Number, "", "replaces the server's count of replicas, at once"),
+    key("block", Shape::Number, "", "the share of attempts that get 503 before they reach the server"),
+    key("drop_queue", Shape::Flag, "", "at its start, all waiting attempts get 503"),
+    key("drop", Shape::Number, "", "the share of connected devices that lose their connection"),
     key("load", Shape::Number, "", "multiplies the clients' `rate`"),
-    key("clients", Shape::List, "", "the groups that `load` applies to"),
+    key("clients", Shape::List, "", "the groups that `load` and `drop` apply to"),
 ];
 
 pub(super) fn read(
@@ -48,15 +55,25 @@ pub(super) fn read(
         late_errors: fields.given("late_errors", |node| node.outcome_map())?,
         reply_delay: fields.given("reply_delay", |node| distribution::read(node, context.files))?,
         retry_after: fields.given("retry_after", |node| node.time())?,
+        block: fields.given("block", |node| node.share())?,
+        queue: fields.given("queue", |node| node.limit(0))?,
+        max_wait: fields.maybe("max_wait", |node| node.time())?,
+        rate_limit: fields.maybe("rate_limit", super::server::rate_limit)?,
+        replicas: fields.given("replicas", |node| replicas::count(node, 1))?,
+        drop_queue: fields.given("drop_queue", |node| node.flag())?.unwrap_or(false),
     };
-    let on_server = changes != Changes::default() || fields.has("crash");
+    let on_server = changes != Changes::default()
+        || ["crash", "drop_queue", "max_wait", "rate_limit"].iter().any(|key| fields.has(key));
+    let drop = fields.given("drop", |node| node.share())?;
     let load = fields.given("load", |node| node.number(0.0..=1e6))?;
-    if !on_server && load.is_none() {
+    if !on_server && load.is_none() && drop.is_none() {
         let cause = format!("`{}` changes nothing", fields.table.key);
         return Err(fields.error(cause, "add `speed`, `crash`, `workers`, `rejects`, `errors` or `load`"));
     }
     let incident = Incident {
         name: fields.table.key.clone(),
+        is_action: false,
+        drop,
         at: fields.need("at")?.time()?,
         lasts: fields.maybe("for", |node| node.time())?.unwrap_or(Time::NEVER),
         every: fields.maybe("every", |node| node.positive_time())?,
@@ -70,6 +87,15 @@ pub(super) fn read(
         load,
         groups: loaded_groups(&mut fields, groups, context)?,
     };
+    if incident.changes.replicas.is_some()
+        && incident.server.is_some_and(|server| servers[server].replicas.is_none())
+    {
+        return Err(fields.error_in(
+            "replicas",
+            "the server has no `replicas`",
+            "give the server replicas = 1",
+        ));
+    }
     check_timing(&incident, &fields, context.duration)?;
     check_ramp(&incident, &fields, servers)?;
     Ok(incident)
@@ -86,12 +112,21 @@ fn server(fields: &mut Fields<'_>, servers: &[Server], context: &Context<'_>) ->
 }
 
 fn loaded_groups(fields: &mut Fields<'_>, groups: &[Group], context: &Context<'_>) -> Result<Vec<usize>> {
-    if !fields.has("load") {
-        return fields.refuse("clients", "applies only with `load`").map(|()| Vec::new());
+    if !fields.has("load") && !fields.has("drop") {
+        return fields.refuse("clients", "applies only with `load` or `drop`").map(|()| Vec::new());
     }
     fields.default("clients", &name_list(context.groups.iter()));
     let named = fields.need("clients")?.names("client group", &context.groups)?;
-    if !named.iter().any(|&group| groups[group].has_rate()) {
+    if fields.has("drop")
+        && !named.iter().any(|&group| matches!(groups[group].arrivals, Arrivals::Connected(_)))
+    {
+        return Err(fields.error_in(
+            "drop",
+            "none of these clients is `connected`",
+            "set connected = true, or use `crash`",
+        ));
+    }
+    if fields.has("load") && !named.iter().any(|&group| groups[group].has_rate()) {
         let fix = "give the clients a `rate`, or add a group with `burst_at` for the spike";
         return Err(fields.error_in("load", "none of these clients has a `rate` to multiply", fix));
     }
@@ -120,15 +155,15 @@ fn check_timing(incident: &Incident, fields: &Fields<'_>, duration: Time) -> Res
 }
 
 fn check_ramp(incident: &Incident, fields: &Fields<'_>, servers: &[Server]) -> Result<()> {
-    let Changes { speed, workers, .. } = incident.changes;
+    let Changes { speed, workers, block, .. } = incident.changes;
     let normal_workers = incident.server.map(|server| servers[server].workers);
     let (cause, fix) = if incident.ramp == Time::ZERO {
         return Ok(());
     } else if incident.lasts == Time::NEVER {
         ("the incident never ends", "add `for`")
-    } else if speed.is_none() && workers.is_none() && incident.load.is_none() {
+    } else if speed.is_none() && workers.is_none() && block.is_none() && incident.load.is_none() {
         (
-            "only `speed`, `workers` and `load` can ramp",
+            "only `speed`, `workers`, `block` and `load` can ramp",
             "add one; after a crash, speed = 0 gives a cold start",
         )
     } else if workers.is_some() && [workers, normal_workers].contains(&Some(UNLIMITED)) {

@@ -79,6 +79,8 @@ fn endless_refusal(model: &Model, link: Link<'_>, policy: &Policy) -> Option<Str
     let invalid = model.groups.iter().any(|group| group.invalid > 0.0 && group.name == link.name);
     let how = if changes.clone().any(|changes| changes.crash) && loops(Outcome::REFUSED) {
         "while it is crashed"
+    } else if changes.clone().any(|changes| changes.block == Some(1.0)) && loops(Outcome::UNAVAILABLE) {
+        "while it is blocked"
     } else if always(&server.rejects) || changes.filter_map(|changes| changes.rejects.as_ref()).any(always) {
         "by its `rejects`"
     } else if server.queue != UNLIMITED && server.workers != UNLIMITED && loops(Outcome::UNAVAILABLE) {

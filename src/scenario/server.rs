@@ -1,11 +1,11 @@
 //! Reading `[server.NAME]`.
 
-use super::distribution;
-use super::document::{Node, Value};
+use super::document::Node;
 use super::fields::{Fields, Key, Shape, key};
 use super::top::Context;
+use super::{distribution, replicas};
 use crate::error::Result;
-use crate::model::{Cancel, Curve, Discipline, InFlight, Keys, Limit, Server, Slowdown};
+use crate::model::{Cancel, CoDel, Curve, Discipline, InFlight, Keys, Limit, Server, Slowdown};
 use crate::policy::Scoped;
 use crate::policy::bucket::Bucket;
 
@@ -13,7 +13,16 @@ pub(super) const KEYS: &[Key] = &[
     key("workers", Shape::Number, "", "how many attempts are served at once, or \"unlimited\""),
     key("service_time", distribution::SHAPE, "", "the work for one attempt, such as \"100ms\""),
     key("queue", Shape::Number, "unlimited", "places for waiting attempts; with none free the answer is 503"),
-    key("discipline", Shape::Words(&["fifo", "lifo"]), "fifo", "who is served next"),
+    key("discipline", Shape::Words(&["fifo", "lifo", "adaptive-lifo"]), "fifo", "who is served next"),
+    key(
+        "lifo_after",
+        Shape::Time,
+        "100ms",
+        "adaptive LIFO starts once the queue has not been empty for this long",
+    ),
+    key("codel", Shape::Table(CODEL), "", "sheds quickly while the queue never empties"),
+    key("replicas", Shape::Table(replicas::KEYS), "", "copies of the server behind a balancer"),
+    key("price_per_second", Shape::Number, "", "the price of one worker's second"),
     key("max_wait", Shape::Time, "", "an attempt that has waited this long gets 503"),
     key(
         "cancel",
@@ -36,6 +45,11 @@ pub(super) const KEYS: &[Key] = &[
     key("policy", Shape::Text, "", "its policy for that call"),
 ];
 
+const CODEL: &[Key] = &[
+    key("target", Shape::Time, "5ms", "the longest wait while the queue stands"),
+    key("interval", Shape::Time, "100ms", "the longest wait otherwise, and how long a queue may stand"),
+];
+
 const SLOWDOWN: &[Key] = &[
     key("points", Shape::List, "", "pairs of [n, factor], with straight lines between"),
     key("sigma", Shape::Number, "0", "contention, in the universal scalability law"),
@@ -48,6 +62,8 @@ pub(super) const RATE_LIMIT: &[Key] = &[
     key("burst", Shape::Number, "", "the size of the bucket"),
     key("limit", Shape::Number, "", "calls in each window"),
     key("per", Shape::Time, "", "the length of a window"),
+    key("sliding", Shape::Flag, "false", "the window is the last `per`, instead of a fixed one"),
+    key("count_refused", Shape::Flag, "false", "refused calls use up a sliding window too"),
     key("scope", Shape::Words(&["server", "client"]), "server", "one limit for all, or one for each client"),
 ];
 
@@ -71,7 +87,10 @@ pub(super) fn read(node: &mut Node, context: &mut Context<'_>) -> Result<Server>
         workers: fields.need("workers")?.limit(1)?,
         service_time: distribution::read(fields.need("service_time")?, context.files)?,
         queue: fields.need("queue")?.limit(0)?,
-        discipline: fields.choice("discipline", &[Discipline::Fifo, Discipline::Lifo])?,
+        discipline: discipline(&mut fields)?,
+        codel: fields.maybe("codel", codel)?,
+        replicas: fields.maybe("replicas", |node| replicas::read(node, context.files))?,
+        price_per_second: fields.maybe("price_per_second", |node| node.quantity())?,
         max_wait: fields.maybe("max_wait", |node| node.time())?,
         cancel: fields.choice("cancel", &[Cancel::Never, Cancel::Queued, Cancel::Always])?,
         slowdown: fields.maybe("slowdown", slowdown)?,
@@ -88,6 +107,20 @@ pub(super) fn read(node: &mut Node, context: &mut Context<'_>) -> Result<Server>
         calls: fields.given("calls", |node| node.name("server", &context.servers))?,
         policy: fields.given("policy", |node| node.name("policy", &context.policies))?,
     })
+}
+
+fn discipline(fields: &mut Fields<'_>) -> Result<Discipline> {
+    fields.given("lifo_after", |node| node.time())?;
+    Ok(match fields.word("discipline")? {
+        "fifo" => Discipline::Fifo,
+        "lifo" => Discipline::Lifo,
+        _ => Discipline::AdaptiveLifo(fields.need("lifo_after")?.time()?),
+    })
+}
+
+fn codel(node: &mut Node) -> Result<CoDel> {
+    let mut fields = Fields::open(node.true_as_table(), CODEL)?;
+    Ok(CoDel { target: fields.need("target")?.time()?, interval: fields.need("interval")?.positive_time()? })
 }
 
 fn slowdown(node: &mut Node) -> Result<Slowdown> {
@@ -118,8 +151,14 @@ pub(super) fn rate_limit(node: &mut Node) -> Result<Scoped<Limit>> {
         fields.only(&["rate", "burst", "scope"], "a limit given by `rate`")?;
         Limit::Bucket(bucket(&mut fields)?)
     } else {
-        fields.only(&["limit", "per", "scope"], "a limit given by `limit`")?;
-        Limit::Window { limit: fields.need("limit")?.count(0)?, per: fields.need("per")?.positive_time()? }
+        fields.only(&["limit", "per", "sliding", "count_refused", "scope"], "a limit given by `limit`")?;
+        let (limit, per) = (fields.need("limit")?.count(0)?, fields.need("per")?.positive_time()?);
+        if fields.need("sliding")?.flag()? {
+            Limit::Sliding { limit, per, counts_refused: fields.need("count_refused")?.flag()? }
+        } else {
+            fields.refuse("count_refused", "applies only with sliding = true")?;
+            Limit::Window { limit, per }
+        }
     };
     fields.scoped(limit)
 }
@@ -135,10 +174,7 @@ fn keys(node: &mut Node) -> Result<Option<Keys>> {
     if node.is_off() {
         return Ok(None);
     }
-    if node.value == Value::Flag(true) {
-        node.value = Value::Table(Vec::new());
-    }
-    let mut fields = Fields::open(node, IDEMPOTENCY_KEYS)?;
+    let mut fields = Fields::open(node.true_as_table(), IDEMPOTENCY_KEYS)?;
     let in_flight = fields.choice("in_flight", &[InFlight::Conflict, InFlight::Wait, InFlight::Race])?;
     Ok(Some(Keys { ttl: fields.maybe("ttl", |node| node.time())?, in_flight }))
 }

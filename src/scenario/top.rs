@@ -6,7 +6,7 @@ use super::files::Files;
 use super::{clients, incident, inherit, policy, server};
 use crate::error::Result;
 use crate::metrics::timeline::MAX_BUCKETS;
-use crate::model::{Model, Quota, Tested};
+use crate::model::{Incident, Model, Quota, Tested};
 use crate::units::Time;
 use crate::words::amount;
 
@@ -36,6 +36,7 @@ pub(super) const KEYS: &[Key] = &[
         "a table such as [server.api] with `workers` and `service_time`",
     ),
     key("incident", Shape::Named(incident::KEYS), "", "what goes wrong, and when"),
+    key("action", Shape::Named(incident::KEYS), "", "what an operator does part-way"),
     key("policy", Shape::Named(policy::KEYS), "", "a table such as [policy.mine] with attempts = 3"),
     key("sweep", Shape::Map, "", "quoted dotted paths, each with a list of values"),
     key("files", Shape::Map, "", "where the files that the scenario names are kept"),
@@ -77,7 +78,10 @@ pub(super) fn read(document: &mut Node, stem: &str, files: &mut Files) -> Result
     server::check_chains(&servers, top.table)?;
     let groups = each(&mut top, "clients", |node| clients::read(node, &servers, &mut context))?;
     clients::check_total(&groups, top.table)?;
-    let incidents = each(&mut top, "incident", |node| incident::read(node, &servers, &groups, &mut context))?;
+    let mut incidents =
+        each(&mut top, "incident", |node| incident::read(node, &servers, &groups, &mut context))?;
+    let actions = each(&mut top, "action", |node| incident::read(node, &servers, &groups, &mut context))?;
+    incidents.extend(actions.into_iter().map(|action| Incident { is_action: true, ..action }));
     let bases = inherit::resolve(top.need("policy")?)?;
     let callers: Vec<Tested> = (groups.iter().map(|group| group.policy))
         .chain(servers.iter().filter(|server| server.calls.is_some()).map(|server| server.policy))

@@ -46,6 +46,14 @@ impl Node {
         self.value == Value::Flag(false) || self.is_word("none") || self.is_word("off")
     }
 
+    /// `true` stands for a table with all its defaults.
+    pub(super) fn true_as_table(&mut self) -> &mut Node {
+        if self.value == Value::Flag(true) {
+            self.value = Value::Table(Vec::new());
+        }
+        self
+    }
+
     pub(super) fn text(&self) -> Result<String> {
         match &self.value {
             Value::Text(text) => Ok(text.clone()),

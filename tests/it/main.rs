@@ -1,3 +1,13 @@
 //! Tests through the public library and the real binary, as one program so that it links once.
 
+mod bad_input;
+mod cli;
+mod defences;
+mod gallery;
+mod invariants;
+mod scenarios;
+mod semantics;
 mod support;
+mod theory;
+mod verdict;
+mod wider_model;

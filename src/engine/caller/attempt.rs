@@ -5,6 +5,7 @@ use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{Attempt, AttemptId, Place, RequestId};
 use crate::engine::slab::Handle;
+use crate::metrics::story::What;
 use crate::policy::GaveUp;
 use crate::policy::breaker::{NO_PASS, Pass};
 use crate::policy::outcome::{Answer, Outcome};
@@ -20,13 +21,20 @@ impl Engine<'_> {
     }
 
     pub(in crate::engine) fn send_if_allowed(&mut self, request: RequestId) {
-        // Only the innermost layer sends anything that costs a unit.
-        let sends = self.caller_of(request).inner.is_none();
-        if sends && !self.can_afford(request) {
-            return self.cannot_send(request, GaveUp::Quota);
+        if self.is_out_of_quota(request) {
+            self.cannot_send(request, GaveUp::Quota);
+        } else if let Some(pass) = self.ask_breaker(request) {
+            self.send_with(request, pass);
         }
-        let Some(pass) = self.ask_breaker(request) else { return };
-        if sends {
+    }
+
+    /// Only the innermost layer sends anything that costs a unit.
+    pub(super) fn is_out_of_quota(&mut self, request: RequestId) -> bool {
+        self.caller_of(request).inner.is_none() && !self.can_afford(request)
+    }
+
+    pub(super) fn send_with(&mut self, request: RequestId, pass: Pass) {
+        if self.caller_of(request).inner.is_none() {
             self.pay(request);
         }
         self.notes[request].sending = false;
@@ -73,10 +81,12 @@ impl Engine<'_> {
             place: Place::Outbound,
             awaited: true,
             keyed: caller.keyed,
+            slow: false,
         });
         record.in_flight = Some(attempt);
         let (policy, lane, inner, client) = (caller.policy, caller.timeouts, caller.inner, record.client);
         let (handle, ticket) = (self.attempts.handle(attempt), self.queue.ticket());
+        self.tell_of(attempt, What::Sent);
         if let Some(hedge) = policy.hedge {
             self.schedule(self.now + hedge.after, Event::HedgeDue(handle));
         }
@@ -119,6 +129,7 @@ impl Engine<'_> {
     #[inline]
     pub(in crate::engine) fn answered(&mut self, attempt: AttemptId, answer: Answer) {
         let Attempt { request, number, .. } = self.attempts[attempt];
+        self.tell_of(attempt, What::Answered(answer.outcome));
         self.learn_from(attempt, answer.outcome);
         self.stop_awaiting(attempt);
         self.discard(attempt);
@@ -141,6 +152,7 @@ impl Engine<'_> {
             return;
         };
         let request = self.attempts[attempt].request;
+        self.tell_of(attempt, What::TimedOut);
         self.learn_from(attempt, Outcome::TIMEOUT);
         self.abandon(attempt);
         self.attempt_failed(request, Outcome::TIMEOUT.into());

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use crate::engine::Engine;
 use crate::engine::event::Event;
-use crate::engine::records::{Attempt, AttemptId, Request, RequestId};
+use crate::engine::records::{Request, RequestId};
 use crate::engine::slab::Handle;
+use crate::metrics::story::What;
 use crate::metrics::timeline::Series;
 use crate::policy::GaveUp;
 use crate::policy::breaker::{Breaker, Circuit, NO_PASS, Pass, Phase, WhenOpen};
@@ -32,7 +33,9 @@ impl<'m> Engine<'m> {
     /// A pass for the next attempt. Without one, the request has been dealt with.
     pub(super) fn ask_breaker(&mut self, request: RequestId) -> Option<Pass> {
         let Some((rule, caller, account)) = self.breaker_of(request) else { return Some(NO_PASS) };
-        if let Some(pass) = self.gate(caller, account).circuit.admit(rule) {
+        // Nobody overtakes those who are parked.
+        let gate = self.gate(caller, account);
+        if let Some(pass) = gate.parked.is_empty().then(|| gate.circuit.admit(rule)).flatten() {
             return Some(pass);
         }
         let (handle, record) = (self.requests.handle(request), &mut self.requests[request]);
@@ -42,7 +45,10 @@ impl<'m> Engine<'m> {
         let is_hedge = record.in_flight.is_some();
         record.troubled |= !is_hedge;
         match rule.when_open {
-            WhenOpen::Park if !is_hedge => self.gate(caller, account).parked.push_back(handle),
+            WhenOpen::Park if !is_hedge => {
+                self.gate(caller, account).parked.push_back(handle);
+                self.tell(request, What::Parked);
+            }
             WhenOpen::Retry if !is_hedge => {
                 record.attempts = record.attempts.saturating_add(1);
                 self.notes[request].sending = false;
@@ -68,8 +74,7 @@ impl<'m> Engine<'m> {
     }
 
     /// For an attempt that is abandoned without a result.
-    pub(super) fn return_pass(&mut self, attempt: AttemptId) {
-        let Attempt { request, pass, .. } = self.attempts[attempt];
+    pub(super) fn return_pass(&mut self, request: RequestId, pass: Pass) {
         if let Some((_, caller, account)) = self.breaker_of(request) {
             self.gate(caller, account).circuit.forget(pass);
             self.unpark(caller, account);
@@ -86,14 +91,30 @@ impl<'m> Engine<'m> {
         &mut self.stations[usize::from(self.callers[usize::from(caller)].station)].row[Series::OpenBreakers]
     }
 
-    /// Every parked request asks again, in order. Those that are refused park again in that order.
     fn unpark(&mut self, caller: u16, account: u32) {
-        let gate = self.gate(caller, account);
-        if gate.circuit.is_open() {
-            return;
+        if !self.gate(caller, account).parked.is_empty() {
+            self.schedule(self.now, Event::Unpark { caller, account });
         }
-        for request in std::mem::take(&mut gate.parked) {
-            self.schedule(self.now, Event::Send(request));
+    }
+
+    /// Hands out passes in order, for as long as the breaker gives any.
+    pub(in crate::engine) fn release_parked(&mut self, caller: u16, account: u32) {
+        let Some(breaker) = &self.callers[usize::from(caller)].policy.breaker else { return };
+        while let Some(&first) = self.gate(caller, account).parked.front() {
+            if let Some(request) = self.requests.live(first) {
+                let Some(pass) = self.gate(caller, account).circuit.admit(&breaker.rule) else { return };
+                self.notes[request].pass = Some(pass);
+                self.schedule(self.now, Event::Unparked(first));
+            }
+            self.gate(caller, account).parked.pop_front();
+        }
+    }
+
+    pub(in crate::engine) fn send_unparked(&mut self, request: RequestId) {
+        if self.is_out_of_quota(request) {
+            self.cannot_send(request, GaveUp::Quota);
+        } else if let Some(pass) = self.notes[request].pass.take() {
+            self.send_with(request, pass);
         }
     }
 }

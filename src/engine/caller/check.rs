@@ -4,6 +4,7 @@ use super::Ending;
 use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::RequestId;
+use crate::metrics::story::What;
 use crate::policy::GaveUp;
 use crate::random::Purpose;
 use crate::units::Time;
@@ -31,6 +32,7 @@ impl Engine<'_> {
     }
 
     pub(in crate::engine) fn check_answered(&mut self, request: RequestId, done: bool) {
+        self.tell(request, What::Checked { done });
         if done {
             self.end(request, Ending::Succeeded { at_once: false });
         } else if self.keeps_pace(request) {

@@ -3,6 +3,7 @@
 use super::Ending;
 use crate::engine::Engine;
 use crate::engine::records::{Request, RequestId};
+use crate::metrics::story::What;
 use crate::random::{Key, Purpose};
 
 impl Engine<'_> {
@@ -17,11 +18,14 @@ impl Engine<'_> {
         let request = self.requests.insert(Request {
             invalid: key.chance(Purpose::Invalid, spec.invalid),
             poison: key.chance(Purpose::Poison, spec.poison),
+            slow: spec.slow.as_ref().is_some_and(|(share, _)| key.chance(Purpose::Slow, *share)),
             ..Request::new(self.now, key, group, client)
         });
         if !self.callers[usize::from(group)].plain {
             self.notes.open(request, None);
+            self.resume_backoff(request);
         }
+        self.tell(request, What::Began);
         self.count_new_request(group);
         if spec.concurrency.is_none() || self.take_slot(request) {
             self.start(request);
@@ -52,12 +56,10 @@ impl Engine<'_> {
                 watch.first_attempt_succeeded(began, self.now - began);
             }
         }
-        self.release(request);
         if limited {
             self.free_slot(group, client);
         }
-        if !redriven {
-            self.think(group, client);
-        }
+        self.after_request(request, redriven);
+        self.release(request);
     }
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{Notes, RequestId, State};
+use crate::metrics::story::What;
 use crate::metrics::timeline::{Row, Series};
 use crate::policy::{DeadLetter, GaveUp};
 use crate::random::Purpose;
@@ -24,11 +25,12 @@ impl DeadLetters {
 }
 
 impl Engine<'_> {
-    fn row_of_group(&mut self, group: u16) -> &mut Row {
+    pub(in crate::engine) fn row_of_group(&mut self, group: u16) -> &mut Row {
         &mut self.stations[usize::from(self.callers[usize::from(group)].station)].row
     }
 
     pub(super) fn keep_dead_letter(&mut self, request: RequestId, rule: DeadLetter, reason: GaveUp) {
+        self.tell(request, What::DeadLettered);
         let group = self.requests[request].caller;
         self.row_of_group(group)[Series::DeadLetters] += 1;
         let fleet = &mut self.fleets[usize::from(group)];
@@ -68,6 +70,7 @@ impl Engine<'_> {
             (State::Open, true, 0, f64::NAN);
         record.key = record.key.derive(Purpose::Redrive);
         *notes = Notes { redriven: true, key: std::mem::take(&mut notes.key), ..Notes::default() };
+        self.tell(request, What::Redriven);
         if self.take_slot(request) {
             self.start(request);
         }

@@ -3,6 +3,7 @@
 use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{AttemptId, Request, RequestId, State};
+use crate::metrics::story::What;
 use crate::metrics::timeline::Series;
 use crate::policy::GaveUp;
 use crate::policy::deadline::DeadlineKind;
@@ -70,6 +71,7 @@ impl Engine<'_> {
     pub(in crate::engine) fn deadline_reached(&mut self, request: RequestId) {
         while let Some(attempt) = self.requests[request].in_flight {
             self.notes[request].last_failure = Some(Outcome::TIMEOUT.into());
+            self.tell_of(attempt, What::TimedOut);
             self.learn_from(attempt, Outcome::TIMEOUT);
             self.abandon(attempt);
         }
@@ -79,8 +81,19 @@ impl Engine<'_> {
     #[inline]
     pub(in crate::engine) fn end(&mut self, request: RequestId, ending: Ending) {
         while let Some(attempt) = self.requests[request].in_flight {
-            self.return_pass(attempt);
+            self.tell_of(attempt, What::Abandoned);
+            self.return_pass(request, self.attempts[attempt].pass);
             self.abandon(attempt);
+        }
+        match ending {
+            Ending::Succeeded { .. } => self.tell(request, What::Succeeded),
+            Ending::Failed(reason) => self.tell(request, What::GaveUp(reason)),
+            Ending::Dropped => self.tell(request, What::Abandoned),
+        }
+        if !self.caller_of(request).plain
+            && let Some(pass) = self.notes[request].pass.take()
+        {
+            self.return_pass(request, pass);
         }
         self.requests.invalidate(request);
         let succeeded = matches!(ending, Ending::Succeeded { .. });
@@ -135,6 +148,9 @@ impl Engine<'_> {
             if record.state == State::Failed && record.executions > 0 {
                 let fleet = &mut self.fleets[usize::from(record.caller)];
                 fleet.tally.false_failures += u64::from(fleet.group.side_effect);
+            }
+            if let (Some(narrator), None) = (&mut self.narrator, above) {
+                narrator.settle(request);
             }
             self.requests.remove(request);
             let Some(above) = above else { return };

@@ -4,6 +4,7 @@ use super::Ending;
 use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{Request, RequestId};
+use crate::metrics::story::What;
 use crate::policy::budget::Ask;
 use crate::policy::outcome::Answer;
 use crate::policy::{GaveUp, HedgeFailure, Idempotency, UNLIMITED};
@@ -16,13 +17,19 @@ impl Engine<'_> {
             return self.attempt_failed_with_notes(request, answer);
         }
         match self.wait_by_policy(request, answer, 0) {
-            Ok(wait) => self.schedule(self.now + wait, Event::WaitOver(self.requests.handle(request))),
+            Ok(wait) => self.wait(request, wait),
             Err(reason) => self.end(request, Ending::Failed(reason)),
         }
     }
 
     #[inline]
-    fn wait_by_policy(&mut self, request: RequestId, answer: Answer, forgotten: u32) -> Result<Time, GaveUp> {
+    fn wait(&mut self, request: RequestId, wait: Time) {
+        self.tell(request, What::Waits(wait));
+        self.schedule(self.now + wait, Event::WaitOver(self.requests.handle(request)));
+    }
+
+    #[inline]
+    fn wait_by_policy(&mut self, request: RequestId, answer: Answer, shift: i64) -> Result<Time, GaveUp> {
         let record = &mut self.requests[request];
         let policy = self.callers[usize::from(record.caller)].policy;
         if !policy.retry_on.contains(answer) {
@@ -32,7 +39,7 @@ impl Engine<'_> {
             return Err(GaveUp::Attempts);
         }
         let key = if policy.shared_seed { self.shared_key } else { record.key };
-        let k = (record.attempts - forgotten).max(1);
+        let k = (i64::from(record.attempts) + shift).clamp(1, u32::MAX.into()) as u32;
         // A hint that is too long to wait for is a deadline of its own kind.
         policy.wait(answer, k, key, &mut record.previous_wait).ok_or(GaveUp::Deadline)
     }
@@ -56,14 +63,14 @@ impl Engine<'_> {
             return;
         }
         match self.permitted_wait(request, answer) {
-            Ok(wait) => self.schedule(self.now + wait, Event::WaitOver(self.requests.handle(request))),
+            Ok(wait) => self.wait(request, wait),
             Err(reason) => self.cannot_send(request, reason),
         }
     }
 
     fn permitted_wait(&mut self, request: RequestId, answer: Answer) -> Result<Time, GaveUp> {
         let policy = self.caller_of(request).policy;
-        let mut wait = self.wait_by_policy(request, answer, self.notes[request].forgotten)?;
+        let mut wait = self.wait_by_policy(request, answer, self.notes[request].backoff_shift)?;
         wait = wait.max(self.retry_rate_delay(request));
         if let Some(deadline) = policy.deadline {
             let notes = &self.notes[request];
@@ -77,7 +84,7 @@ impl Engine<'_> {
         notes.waited += wait;
         notes.sending = true;
         if answer.hint().is_some() && policy.hint.as_ref().is_some_and(|hint| hint.restarts_backoff) {
-            (notes.forgotten, record.previous_wait) = (record.attempts, f64::NAN);
+            (notes.backoff_shift, record.previous_wait) = (-i64::from(record.attempts), f64::NAN);
         }
         Ok(wait)
     }

@@ -1,9 +1,14 @@
 //! What a server is like just now, and what happens inside it when an incident changes that.
 
+use super::Station;
+use super::limiter::Limiter;
 use crate::distribution::Distribution;
 use crate::engine::Engine;
-use crate::engine::records::AttemptId;
-use crate::model::Server;
+use crate::engine::caller::Caller;
+use crate::engine::records::{Attempt, AttemptId, Place};
+use crate::metrics::timeline::Series;
+use crate::model::{Limit, Server};
+use crate::policy::Scoped;
 use crate::policy::UNLIMITED;
 use crate::policy::outcome::{Outcome, OutcomeMap};
 use crate::units::Time;
@@ -19,6 +24,11 @@ pub(crate) struct Conditions<'m> {
     pub(crate) late_errors: &'m OutcomeMap,
     pub(crate) reply_delay: &'m Distribution,
     pub(crate) retry_after: Option<Time>,
+    pub(crate) blocked: f64,
+    pub(crate) queue: u32,
+    pub(crate) max_wait: Option<Time>,
+    pub(crate) rate_limit: Option<&'m Scoped<Limit>>,
+    pub(crate) replicas: u16,
 }
 
 impl<'m> Conditions<'m> {
@@ -33,10 +43,15 @@ impl<'m> Conditions<'m> {
             late_errors: &spec.late_errors,
             reply_delay: &spec.reply_delay,
             retry_after: spec.retry_after,
+            blocked: 0.0,
+            queue: spec.queue,
+            max_wait: spec.max_wait,
+            rate_limit: spec.rate_limit.as_ref(),
+            replicas: spec.replica_count(),
         }
     }
 
-    /// Attempts a second; zero stands for no figure.
+    /// Attempts a second for one replica; zero stands for no figure.
     fn capacity(&self) -> f64 {
         let mean = self.service_time.mean_seconds();
         let has_one = !self.crashed && self.workers != UNLIMITED && mean > 0.0;
@@ -53,7 +68,11 @@ pub(super) struct CapacityMeter {
 
 impl CapacityMeter {
     pub(super) fn new(conditions: &Conditions<'_>) -> CapacityMeter {
-        CapacityMeter { per_second: conditions.capacity(), since: Time::ZERO, area: 0.0 }
+        CapacityMeter {
+            per_second: conditions.capacity() * f64::from(conditions.replicas),
+            since: Time::ZERO,
+            area: 0.0,
+        }
     }
 
     fn set(&mut self, per_second: f64, now: Time) {
@@ -67,26 +86,55 @@ impl CapacityMeter {
     }
 }
 
+impl Station<'_> {
+    pub(super) fn note_capacity(&mut self, now: Time) {
+        self.capacity.set(self.now.capacity() * self.balancer.up.len() as f64, now);
+    }
+}
+
 impl<'m> Engine<'m> {
     pub(in crate::engine) fn set_conditions(&mut self, index: u16, conditions: Conditions<'m>) {
         let station = &mut self.stations[usize::from(index)];
-        let crashes = conditions.crashed && !station.now.crashed;
-        station.now = conditions;
-        station.capacity.set(conditions.capacity(), self.now);
+        let before = std::mem::replace(&mut station.now, conditions);
+        station.note_capacity(self.now);
+        if conditions.rate_limit != before.rate_limit {
+            station.limiter =
+                conditions.rate_limit.map(|limit| Limiter::new(limit, Caller::count_clients(&self.callers)));
+        }
+        let crashes = conditions.crashed && !before.crashed;
         for pool in station.pools.clone() {
             if crashes {
                 self.reset_all_inside(pool);
             }
             self.fill_workers(pool);
         }
+        if conditions.replicas != before.replicas {
+            self.scale_to(index, conditions.replicas, Time::ZERO);
+        }
+        for group in 0..self.fleets.len() as u16 {
+            if crashes && self.callers[usize::from(group)].station == index {
+                self.drop_devices(group, 1.0);
+            }
+        }
     }
 
-    fn reset_all_inside(&mut self, pool: u16) {
-        let inside = self.attempts.iter().filter(|(_, attempt)| attempt.is_inside() && attempt.pool == pool);
-        let mut inside: Vec<AttemptId> = inside.map(|(id, _)| id).collect();
-        inside.sort_by_key(|&attempt| self.attempts[attempt].since);
-        for attempt in inside {
-            self.evict(attempt, Outcome::RESET);
-        }
+    pub(super) fn reset_all_inside(&mut self, pool: u16) {
+        self.evict_all(Outcome::RESET, |attempt| attempt.is_inside() && attempt.pool == pool);
+    }
+
+    pub(in crate::engine) fn drop_queues(&mut self, station: u16) {
+        let dropped = self.evict_all(Outcome::UNAVAILABLE, |attempt| {
+            attempt.place == Place::Queued && attempt.station == station
+        });
+        self.stations[usize::from(station)].row[Series::TurnedAway] += dropped;
+    }
+
+    /// Oldest first. Returns how many there were.
+    fn evict_all(&mut self, outcome: Outcome, is_chosen: impl Fn(&Attempt) -> bool) -> u64 {
+        let mut chosen: Vec<AttemptId> =
+            self.attempts.iter().filter(|(_, attempt)| is_chosen(attempt)).map(|(id, _)| id).collect();
+        chosen.sort_by_key(|&attempt| self.attempts[attempt].since);
+        chosen.iter().for_each(|&attempt| self.evict(attempt, outcome));
+        chosen.len() as u64
     }
 }

@@ -3,23 +3,35 @@
 use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{Attempt, AttemptId, Place, RequestId};
+use crate::metrics::story::What;
 use crate::metrics::timeline::Series;
 use crate::policy::outcome::{Answer, Outcome};
 use crate::random::Purpose;
 use crate::units::Time;
 
 impl Engine<'_> {
-    /// In order: a crash, `rejects`, the rate limit, `invalid`, keys, then a worker or the queue.
+    /// In order: a crash, a block, the balancer, `rejects`, the rate limit, `invalid`, keys, then a worker or the queue.
     #[inline]
     pub(in crate::engine) fn arrive(&mut self, attempt: AttemptId) {
         let Attempt { request, key, station, keyed, .. } = self.attempts[attempt];
         let root = self.root_of(request);
         self.count_arrival(station, root);
-        let station = &mut self.stations[usize::from(station)];
-        self.attempts[attempt].pool = station.pools.start;
+        self.tell_of(attempt, What::Arrived);
+        let (index, station) = (usize::from(station), &self.stations[usize::from(station)]);
+        let record = &mut self.attempts[attempt];
+        (record.pool, record.slow) = (station.pools.start, self.requests[root].slow && station.height == 1);
         if station.now.crashed {
             return self.turn_away(attempt, Outcome::REFUSED.into());
         }
+        let balance = station.spec.replicas.as_ref().map(|replicas| replicas.balance);
+        if key.chance(Purpose::Block, station.now.blocked)
+            || balance.is_some_and(|how| !self.balance(attempt, how))
+        {
+            // This answer comes from in front of the server, so it costs the server nothing.
+            self.stations[index].row[Series::TurnedAway] += 1;
+            return self.reply_last(attempt, Outcome::UNAVAILABLE.into(), Time::ZERO);
+        }
+        let station = &mut self.stations[index];
         if let Some(outcome) = station.now.rejects.draw(key, Purpose::Reject) {
             return self.turn_away(attempt, outcome.into());
         }
@@ -79,6 +91,7 @@ impl Engine<'_> {
     /// The answer with its hint, and how long it takes; none if nobody will receive it.
     #[inline]
     fn address_reply(&mut self, attempt: AttemptId, answer: Answer, delay: Time) -> Option<(Answer, Time)> {
+        self.tell_of(attempt, What::Left(answer.outcome));
         let record = &mut self.attempts[attempt];
         if !record.awaited {
             self.discard(attempt);

@@ -1,5 +1,7 @@
 //! Rate limits at the door.
 
+use std::collections::VecDeque;
+
 use crate::model::Limit;
 use crate::policy::Scoped;
 use crate::policy::bucket::{Bucket, Level};
@@ -18,6 +20,13 @@ enum State {
         per: Time,
         counts: Vec<(Time, u32)>,
     },
+    /// Each account's latest calls, `limit` at most.
+    Sliding {
+        limit: usize,
+        per: Time,
+        counts_refused: bool,
+        calls: Vec<VecDeque<Time>>,
+    },
 }
 
 impl Limiter {
@@ -25,6 +34,12 @@ impl Limiter {
         let accounts = limit.accounts(clients);
         let state = match limit.rule {
             Limit::Bucket(bucket) => State::Bucket(bucket, vec![Level::default(); accounts]),
+            Limit::Sliding { limit, per, counts_refused } => State::Sliding {
+                limit: limit as usize,
+                per,
+                counts_refused,
+                calls: vec![VecDeque::new(); accounts],
+            },
             Limit::Window { limit, per } => {
                 State::Window { limit, per, counts: vec![(Time::ZERO, 0); accounts] }
             }
@@ -40,6 +55,20 @@ impl Limiter {
                 Time::ZERO => levels[account].take(*bucket, now),
                 delay => return Err(Time::SECOND.times(delay.0.div_ceil(Time::SECOND.0))),
             },
+            State::Sliding { limit, per, counts_refused, calls } => {
+                let calls = &mut calls[account];
+                while calls.front().is_some_and(|&oldest| oldest + *per <= now) {
+                    calls.pop_front();
+                }
+                let is_full = calls.len() >= *limit;
+                if !is_full || *counts_refused {
+                    calls.push_back(now);
+                    calls.drain(..calls.len().saturating_sub(*limit));
+                }
+                if is_full {
+                    return Err(calls.front().map_or(*per, |&oldest| oldest + *per - now));
+                }
+            }
             State::Window { limit, per, counts } => {
                 let (end, count) = &mut counts[account];
                 if now >= *end {

@@ -6,15 +6,19 @@ use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{Attempt, AttemptId, Place};
 use crate::engine::slab::{Handle, Slab};
+use crate::metrics::story::What;
 use crate::metrics::timeline::Series;
 use crate::model::{Cancel, Discipline};
 use crate::policy::outcome::Outcome;
+use crate::units::Time;
 
 /// An attempt that leaves early stays in the list, and is passed over when reached.
 #[derive(Default)]
 pub(crate) struct Line {
     entries: VecDeque<Handle<Attempt>>,
     waiting: u32,
+    /// When it was last empty.
+    formed_at: Time,
 }
 
 fn still_queued(attempts: &Slab<Attempt>, entry: Handle<Attempt>) -> Option<AttemptId> {
@@ -28,11 +32,14 @@ impl Line {
     }
 
     #[inline]
-    fn next(&mut self, discipline: Discipline, attempts: &Slab<Attempt>) -> Option<AttemptId> {
+    fn next(&mut self, discipline: Discipline, now: Time, attempts: &Slab<Attempt>) -> Option<AttemptId> {
         loop {
             let entry = match discipline {
-                Discipline::Fifo => self.entries.pop_front()?,
                 Discipline::Lifo => self.entries.pop_back()?,
+                Discipline::AdaptiveLifo(after) if now - self.formed_at >= after => {
+                    self.entries.pop_back()?
+                }
+                _ => self.entries.pop_front()?,
             };
             if let Some(attempt) = still_queued(attempts, entry) {
                 self.waiting -= 1;
@@ -62,21 +69,33 @@ impl Engine<'_> {
         }
         if has_worker {
             self.start_work(attempt);
-        } else if pool.line.waiting >= spec.queue {
+        } else if pool.line.waiting >= station.now.queue {
             station.crowding.no_worker_free(self.now, pool.line.waiting);
             return self.turn_away(attempt, Outcome::UNAVAILABLE.into());
         } else {
             let handle = self.attempts.handle(attempt);
+            if pool.line.waiting == 0 {
+                pool.line.formed_at = self.now;
+            }
+            let standing = self.now - pool.line.formed_at;
+            let codel = spec
+                .codel
+                .map(|codel| if standing >= codel.interval { codel.target } else { codel.interval });
+            let max_wait = station.now.max_wait.into_iter().chain(codel).min();
             pool.line.entries.push_back(handle);
             pool.line.waiting += 1;
             station.crowding.no_worker_free(self.now, pool.line.waiting);
             (self.attempts[attempt].place, self.attempts[attempt].since) = (Place::Queued, self.now);
-            if let Some(max_wait) = spec.max_wait {
+            self.tell_of(attempt, What::Queued);
+            if let Some(max_wait) = max_wait {
                 self.schedule(self.now + max_wait, Event::WaitedTooLong(handle));
             }
         }
         if keyed {
             self.hold_key(attempt);
+        }
+        if spec.replicas.is_some() {
+            self.die_if_overloaded(index);
         }
         self.retime(index);
     }
@@ -90,7 +109,7 @@ impl Engine<'_> {
             if pool.busy >= station.now.workers {
                 break;
             }
-            let Some(next) = pool.line.next(station.spec.discipline, &self.attempts) else {
+            let Some(next) = pool.line.next(station.spec.discipline, self.now, &self.attempts) else {
                 station.crowding.worker_idle(self.now);
                 break;
             };

@@ -1,23 +1,32 @@
 //! An attempt with a worker: its work, its side effect, and its leaving.
 
+use crate::distribution::Distribution;
 use crate::engine::Engine;
 use crate::engine::event::Event;
 use crate::engine::records::{Attempt, AttemptId, Place, RequestId};
+use crate::metrics::story::What;
 use crate::metrics::timeline::Series;
 use crate::policy::outcome::Outcome;
 use crate::random::Purpose;
 
-impl Engine<'_> {
+impl<'m> Engine<'m> {
+    fn slow_service_time(&self, attempt: AttemptId) -> Option<&'m Distribution> {
+        let group = self.requests[self.root_of(self.attempts[attempt].request)].caller;
+        self.model.groups[usize::from(group)].slow.as_ref().map(|(_, service_time)| service_time)
+    }
+
     #[inline]
     pub(super) fn start_work(&mut self, attempt: AttemptId) {
+        self.tell_of(attempt, What::Started);
         let handle = self.attempts.handle(attempt);
+        let own_time = self.attempts[attempt].slow.then(|| self.slow_service_time(attempt)).flatten();
         let record = &mut self.attempts[attempt];
         let (station, pool) =
             (&self.stations[usize::from(record.station)], &mut self.pools[usize::from(record.pool)]);
         (record.place, record.since, record.commits_seen) = (Place::Working, self.now, station.commits);
         pool.busy += 1;
-        let work =
-            station.now.service_time.draw(record.key, Purpose::Service) + std::mem::take(&mut pool.debt);
+        let work = own_time.unwrap_or(station.now.service_time).draw(record.key, Purpose::Service)
+            + std::mem::take(&mut pool.debt);
         match &mut pool.clock {
             Some(clock) => clock.add(handle, work, self.now),
             None => self.schedule_in(station.completions, self.now + work, Event::WorkDone(handle)),
@@ -53,6 +62,7 @@ impl Engine<'_> {
 
     #[inline]
     fn execute(&mut self, attempt: AttemptId, root: RequestId) {
+        self.tell_of(attempt, What::Executed);
         let root = &mut self.requests[root];
         let fleet = &mut self.fleets[usize::from(root.caller)];
         root.executions = root.executions.saturating_add(1);
@@ -97,11 +107,9 @@ impl Engine<'_> {
         let record = &mut self.attempts[attempt];
         record.place = Place::Answered;
         self.pools[usize::from(record.pool)].busy -= 1;
-        if self.stations[usize::from(record.station)].caller.is_none() {
-            let work = &mut self.meters.work;
-            *(if wanted { &mut work.useful } else { &mut work.wasted }) +=
-                u128::from((self.now - record.since).0);
-        }
+        let work = &mut self.stations[usize::from(record.station)].work;
+        *(if wanted { &mut work.useful } else { &mut work.wasted }) +=
+            u128::from((self.now - record.since).0);
         wanted
     }
 

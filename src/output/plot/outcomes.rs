@@ -41,7 +41,7 @@ pub(super) fn capitalised(text: &str) -> String {
 }
 
 fn policy_axis(focus: &Focus<'_>, with_names: bool) -> Axis {
-    let axis = Axis::names("", focus.cells.iter().map(Cell::policy)).reversed();
+    let axis = Axis::names("", focus.cells.iter().map(|cell| focus.label(cell))).reversed();
     if with_names { axis } else { axis.without_ticks() }
 }
 
@@ -112,8 +112,18 @@ pub(super) fn latency(focus: &Focus<'_>) -> Option<Figure> {
             points.push((log_position(time.seconds()), share));
         }
         points.push((x.to, share));
-        marks.push(Mark::Line(points, Pen::nth(index)));
-        figure.explain(cell.policy(), Swatch::Line(Pen::nth(index)));
+        // A line that would hide an earlier one lets it show through.
+        let hides = |earlier: &Cell| {
+            (earlier.mean(Column::SuccessRate) - share).abs() < 0.005
+                && (earlier.mean(Column::LatencyMean) / cell.mean(Column::LatencyMean) - 1.0).abs() < 0.05
+        };
+        let pen = if focus.cells[..index].iter().any(hides) {
+            Pen::dashed(Pen::nth(index).colour)
+        } else {
+            Pen::nth(index)
+        };
+        marks.push(Mark::Line(points, pen));
+        figure.explain(&focus.label(cell), Swatch::Line(pen));
     }
     let y = Axis::of_unit("share of all requests that have succeeded", Column::SuccessRate.unit(), 1.0);
     figure.panels.push(Panel { title: String::new(), x, y, marks });

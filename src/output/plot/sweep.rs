@@ -3,7 +3,6 @@
 use super::Focus;
 use super::figure::*;
 use super::outcomes::{capitalised, headline_columns};
-use crate::experiment::Cell;
 use crate::metrics::columns::{Column, Unit};
 use crate::units::{Time, parse_rate, parse_share, split_number};
 
@@ -32,7 +31,7 @@ pub(super) fn lines(focus: &Focus<'_>) -> Option<Figure> {
     figure.subtitle += ", with 95% intervals";
     for column in headline_columns(results.cells.iter(), focus.model) {
         let (mut bands, mut marks, mut most) = (Vec::new(), Vec::new(), 0.0f64);
-        for (index, policy) in focus.cells.iter().map(Cell::policy).enumerate() {
+        for (index, policy) in focus.policies().enumerate() {
             let (pen, own) = (Pen::nth(index), results.cells.iter().filter(|cell| cell.policy() == policy));
             let line: Vec<_> = own
                 .map(|cell| cell.figure(column).map(|estimate| (positions[cell.point], estimate)))
@@ -116,8 +115,8 @@ pub(super) fn heat_map(focus: &Focus<'_>) -> Option<Figure> {
         figure.explain(&column.unit().show(least + (most - least) * share), Swatch::Fill(heat(share).0));
     }
     let (across, down) = (columns.labels(), rows.labels());
-    figure.columns = if across.len() > 6 { 1 } else { focus.cells.len().min(2) };
-    for policy in focus.cells.iter().map(Cell::policy) {
+    figure.columns = if across.len() > 6 { 1 } else { focus.policies().count().min(2) };
+    for policy in focus.policies() {
         let own = results.cells.iter().filter(|cell| cell.policy() == policy);
         let cells: Vec<_> = own
             .filter_map(|c| Some(((c.point % across.len(), c.point / across.len()), c.figure(column)?.mean)))

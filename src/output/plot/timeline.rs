@@ -4,6 +4,7 @@ use super::Focus;
 use super::figure::*;
 use crate::experiment::Cell;
 use crate::metrics::timeline::{Course, Series};
+use crate::model::Model;
 use crate::units::Time;
 
 /// More steps than this would be thinner than a pixel.
@@ -60,14 +61,27 @@ impl Window {
         values.enumerate().flat_map(|(step, value)| [(edge(step), value), (edge(step + 1), value)]).collect()
     }
 
-    fn panel(&self, focus: &Focus<'_>, figure: &mut Figure, title: String, y: Axis) -> Panel {
-        let (model, mut marks) = (focus.model, Vec::new());
+    fn panel(&self, model: &Model, figure: &mut Figure, title: String, y: Axis, data: Vec<Mark>) -> Panel {
+        let (mut marks, mut actions) = (Vec::new(), Vec::new());
         for incident in &model.incidents {
             let spells = (0..incident.occurrences(model.duration).min(1_000)).map(|n| incident.start(n));
             for start in spells.take_while(|start| start.seconds() < self.seconds()) {
                 let until = |length: Time| (start + length).seconds().min(self.seconds());
                 let (from, end, calm) =
                     (start.seconds(), until(incident.lasts), until(incident.lasts + incident.ramp));
+                if incident.is_action {
+                    // The name stands in the legend, since it would not fit beside the line.
+                    let nth = model
+                        .incidents
+                        .iter()
+                        .filter(|other| other.is_action)
+                        .position(|other| other == incident);
+                    let pen = Pen::dashed([GREEN, PINK, BLUE, GREY][nth.unwrap_or(0) % 4]);
+                    let edges = [from, end, calm].into_iter().filter(|&at| at < self.seconds());
+                    actions.extend(edges.map(|at| Mark::Line(vec![(at, 0.0), (at, y.to)], pen)));
+                    figure.explain(&format!("action: {}", incident.name), Swatch::Line(pen));
+                    continue;
+                }
                 marks.push(Mark::Block((from, 0.0), (end, y.to), SHADE));
                 marks.extend((calm > end).then(|| {
                     Mark::Area(vec![(end, 0.0), (end, y.to), (calm, y.to), (calm, 0.0)], SHADE, 0.45)
@@ -75,6 +89,7 @@ impl Window {
                 figure.explain("incident", Swatch::Fill(SHADE));
             }
         }
+        marks.extend(data.into_iter().chain(actions));
         Panel { title, x: Axis::time("time", self.seconds()), y, marks }
     }
 }
@@ -94,8 +109,8 @@ fn courses<'a>(focus: &Focus<'a>) -> Vec<(String, &'a Cell, usize)> {
         servers.truncate(MAX_PANELS / focus.cells.len());
     }
     let title = |cell: &Cell, server: usize| match model.servers.len() {
-        1 => cell.policy().to_string(),
-        _ => format!("{} · at {}", cell.policy(), model.servers[server].name),
+        1 => focus.label(cell),
+        _ => format!("{} · at {}", focus.label(cell), model.servers[server].name),
     };
     focus
         .cells
@@ -136,7 +151,7 @@ fn stacked(
             &format!("{noun} per {unit}"),
             if shows_capacity { load.max(capacity) } else { load },
         );
-        let mut panel = window.panel(focus, &mut figure, title.clone(), y);
+        let mut marks = Vec::new();
         let picks = window.picks(course, &series);
         for top in [1, 0] {
             let height = |&bucket: &usize| {
@@ -146,14 +161,15 @@ fn stacked(
                 .into_iter()
                 .chain(window.stairs(picks.iter().map(height)))
                 .chain([(window.seconds(), 0.0)]);
-            panel.marks.push(Mark::Area(outline.collect(), layers[top].2, 1.0));
+            marks.push(Mark::Area(outline.collect(), layers[top].2, 1.0));
         }
         if shows_capacity {
             let line =
                 window.stairs(picks.iter().map(|&bucket| course.mean(bucket, Series::Capacity) * per_second));
-            panel.marks.push(Mark::Line(line, Pen::solid(INK)));
+            marks.push(Mark::Line(line, Pen::solid(INK)));
             figure.explain("capacity", Swatch::Line(Pen::solid(INK)));
         }
+        let panel = window.panel(focus.results.model_of(cell), &mut figure, title.clone(), y, marks);
         figure.panels.push(panel);
     }
     let servers = courses.len() / focus.cells.len();
@@ -200,13 +216,19 @@ fn levels(focus: &Focus<'_>, mut figure: Figure, panels: &[(Series, &str, &str)]
                     ),
                     Pen::nth(index),
                 ));
-                figure.explain(cell.policy(), Swatch::Line(Pen::nth(index)));
+                figure.explain(&focus.label(cell), Swatch::Line(Pen::nth(index)));
             }
         }
         if let Some(most) = lines.iter().flat_map(|(points, _)| points).map(|point| point.1).reduce(f64::max)
         {
-            let mut panel = window.panel(focus, &mut figure, title.into(), Axis::up_to(label, most));
-            panel.marks.extend(lines.into_iter().map(|(points, pen)| Mark::Line(points, pen)));
+            let marks = lines.into_iter().map(|(points, pen)| Mark::Line(points, pen)).collect();
+            let panel = window.panel(
+                focus.results.model_of(&focus.cells[focus.cells.len() - 1]),
+                &mut figure,
+                title.into(),
+                Axis::up_to(label, most),
+                marks,
+            );
             figure.panels.push(panel);
         }
     }
@@ -229,4 +251,17 @@ pub(super) fn dead_letters(focus: &Focus<'_>) -> Option<Figure> {
     let panels =
         [(Series::DeadLetters, "Waiting", "dead letters"), (Series::Redriven, "Sent again", "per second")];
     levels(focus, focus.figure("dead-letters", "Dead letters", true), &panels)
+}
+
+pub(super) fn connected(focus: &Focus<'_>) -> Option<Figure> {
+    levels(focus, focus.figure("connected", "Devices connected", true), &[(Series::Connected, "", "devices")])
+}
+
+pub(super) fn replicas(focus: &Focus<'_>) -> Option<Figure> {
+    focus.model.servers.iter().find(|server| server.replicas.is_some())?;
+    levels(focus, focus.figure("replicas", "Replicas alive", true), &[(Series::ReplicasUp, "", "replicas")])
+}
+
+pub(super) fn spend(focus: &Focus<'_>) -> Option<Figure> {
+    levels(focus, focus.figure("spend", "The cost of work so far", true), &[(Series::WorkCost, "", "cost")])
 }
