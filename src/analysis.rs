@@ -1,8 +1,13 @@
 //! Questions answered from models and experiments.
 
+pub(crate) mod assumptions;
+pub(crate) mod capacity;
 pub(crate) mod findings;
+mod gate;
 pub(crate) mod ranking;
 pub(crate) mod schedule;
+pub(crate) mod search;
 pub(crate) mod story;
+pub(crate) mod tune;
 pub(crate) mod verdict;
 pub(crate) mod warnings;

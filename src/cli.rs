@@ -1,12 +1,14 @@
 //! The command line: the only code that prints, shows progress or sets an exit status.
 //! It is public for the binary's sake, and is no part of the library's interface.
 
+mod capacity;
 mod check;
 mod console;
 mod examples;
 mod options;
 mod progress;
 mod run;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -35,6 +37,10 @@ enum Command {
     Run(run::Run),
     /// Validate a scenario and warn about its policies, without running it
     Check(check::Check),
+    /// Find how much load is safe, and how many workers are needed
+    Capacity(capacity::Capacity),
+    /// Search for a better retry policy
+    Tune(tune::Tune),
     /// List the built-in scenarios
     Examples(examples::List),
     /// Write a built-in scenario to a file, to edit
@@ -46,6 +52,8 @@ impl Command {
         match self {
             Command::Run(command) => return command.execute(),
             Command::Check(command) => command.execute()?,
+            Command::Capacity(command) => command.execute()?,
+            Command::Tune(command) => command.execute()?,
             Command::Examples(command) => command.execute()?,
             Command::Init(command) => command.execute()?,
         }

@@ -75,6 +75,21 @@ impl Distribution {
         nanos / 1e9
     }
 
+    /// Makes every draw `factor` times as long.
+    pub(crate) fn stretch(&mut self, factor: f64) {
+        let stretched = |time: &Time| Time::from_nanos(time.nanos() * factor);
+        match self {
+            Distribution::Constant(time) => *time = stretched(time),
+            Distribution::Samples(times) => *times = times.iter().map(stretched).collect(),
+            Distribution::Exponential { mean: scale } | Distribution::LogNormal { median: scale, .. } => {
+                *scale *= factor
+            }
+            Distribution::Uniform { min: a, max: b } | Distribution::Normal { mean: a, sd: b } => {
+                (*a, *b) = (*a * factor, *b * factor)
+            }
+        }
+    }
+
     pub(crate) fn is_zero(&self) -> bool {
         self.mean_seconds() == 0.0
     }

@@ -112,11 +112,15 @@ impl Model {
         std::iter::successors(Some(server), |&server| self.servers[server].calls)
     }
 
+    /// Those that happen, and are no operator's doing.
+    pub(crate) fn real_incidents(&self) -> impl Iterator<Item = &Incident> {
+        self.incidents.iter().filter(|incident| !incident.is_action && incident.at < Time::NEVER)
+    }
+
     /// The first incident's start and the last one's end, if recovery can be judged.
     pub(crate) fn trouble(&self) -> Option<(Time, Time)> {
-        let incidents = self.incidents.iter().filter(|incident| !incident.is_action);
-        let start = incidents.clone().map(|incident| incident.at).min()?;
-        let end = incidents.map(|incident| incident.last_end(self.duration)).max()?;
+        let start = self.real_incidents().map(|incident| incident.at).min()?;
+        let end = self.real_incidents().map(|incident| incident.last_end(self.duration)).max()?;
         (end < self.duration).then_some((start, end))
     }
 

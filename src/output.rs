@@ -1,11 +1,15 @@
 //! Results as bytes and text. Nothing here simulates.
 
+mod capacity;
 pub(crate) mod csv;
 pub(crate) mod folder;
+pub(crate) mod json;
 pub(crate) mod plot;
+pub(crate) mod report;
 pub(crate) mod stories;
 pub(crate) mod tables;
 pub(crate) mod terminal;
+mod tune;
 
 use std::path::Path;
 
@@ -13,9 +17,10 @@ use crate::error::{Error, Result};
 use crate::experiment::Results;
 use crate::scenario::Scenario;
 use folder::Bundle;
+use report::Report;
 
 impl Results {
-    /// Writes the CSV files, the verdict, the resolved scenario and, if wanted, the plots to a folder.
+    /// Writes the CSV files, the report, the resolved scenario and, if wanted, the plots to a folder.
     /// They replace the folder's earlier results whole, or not at all.
     pub fn save(&self, folder: impl AsRef<Path>, with_plots: bool) -> Result<(), Error> {
         self.bundle(with_plots)?.save(folder.as_ref())
@@ -31,9 +36,14 @@ impl Results {
             bundle.add("stories.csv", stories::events(self));
             bundle.add("stories.txt", stories::paragraphs(self).collect::<String>().trim_start());
         }
-        if with_plots {
-            bundle.add_plots(plot::render_all(&plot::of_results(self))?);
-        }
+        let answer =
+            self.unmet_expectations().into_iter().chain(self.verdict()).chain(self.note.clone()).collect();
+        let (mut report, grid) = (
+            Report::new("Retry simulation", &self.scenario, "run scenario.toml", answer),
+            terminal::grid(self),
+        );
+        report.add_table("Figures", &terminal::caption(self, &grid), grid);
+        report.add_to(&mut bundle, &if with_plots { plot::of_results(self) } else { Vec::new() })?;
         Ok(bundle)
     }
 }

@@ -4,6 +4,7 @@ mod clients;
 mod distribution;
 mod document;
 pub(crate) mod examples;
+mod expect;
 mod fields;
 mod files;
 mod incident;
@@ -24,6 +25,7 @@ use crate::error::{Error, Origin, Result};
 use crate::input::text;
 use crate::model::Model;
 use document::Node;
+pub(crate) use expect::Expectation;
 use files::Files;
 pub(crate) use sweep::{Axis, MAX_JOBS, MAX_TIMELINE_ROWS};
 pub(crate) use top::{FORMAT, MAX_RUNS};
@@ -58,6 +60,7 @@ pub(crate) struct Point {
     /// Each axis's value, as written.
     pub(crate) labels: Vec<String>,
     pub(crate) model: Model,
+    pub(crate) expect: Vec<Expectation>,
 }
 
 impl Scenario {
@@ -96,8 +99,9 @@ impl Scenario {
             }
             let model = top::read(&mut document, stem, &mut files)?;
             loops::refuse(&model, &document)?;
+            let expect = expect::read(&document, &model)?;
             resolved.add(document);
-            points.push(Point { labels: choice.into_iter().map(Node::label).collect(), model });
+            points.push(Point { labels: choice.into_iter().map(Node::label).collect(), model, expect });
         }
         let scenario =
             Scenario { resolved: resolved.finish(&written), written, files, stem: stem.into(), axes, points };
@@ -108,6 +112,25 @@ impl Scenario {
     /// The same scenario with more overrides.
     pub(crate) fn with(&self, overrides: &[&str]) -> Result<Scenario> {
         Scenario::build(self.written.clone(), &self.stem, self.files.clone(), overrides)
+    }
+
+    /// Adds a policy to every point: the one named `base`, with the keys of an inline table in place of its own.
+    pub(crate) fn add_policy(&mut self, name: &str, keys: &str, base: &str) -> Result<()> {
+        let mut table = Node { key: name.into(), ..self.resolved.deepest(&["policy", base]).clone() };
+        let changes = Node::from_text(name, keys, &table.at);
+        changes.entries().iter().for_each(|change| inherit::override_entry(&mut table, change.clone()));
+        let policies = self.model().policies.iter().map(|policy| policy.name.clone()).collect();
+        let (duration, files) = (self.model().duration, &mut self.files);
+        let mut context = top::Context { duration, groups: Vec::new(), servers: Vec::new(), policies, files };
+        let policy = policy::read(&mut table, false, &mut context)?;
+        self.points.iter_mut().for_each(|point| point.model.policies.push(policy.clone()));
+        self.resolved.get_mut("policy").into_iter().for_each(|section| section.put(table.clone()));
+        Ok(())
+    }
+
+    /// A policy as a table that stands alone, without the keys that only repeat a default.
+    pub(crate) fn policy_table(&self, name: &str) -> String {
+        saved::brief("policy", self.resolved.deepest(&["policy", name]), policy::KEYS)
     }
 
     /// The first point's model, for what the points have in common.

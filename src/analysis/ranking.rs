@@ -74,7 +74,7 @@ impl Contrast {
         })
     }
 
-    fn is_better(&self) -> bool {
+    pub(crate) fn is_better(&self) -> bool {
         (self.difference.mean > 0.0) == (self.column == Column::SuccessRate)
     }
 

@@ -71,7 +71,7 @@ impl Scenario {
     }
 }
 
-fn normal_p99(model: &Model, server: usize) -> Time {
+pub(super) fn normal_p99(model: &Model, server: usize) -> Time {
     const DRAWS: u64 = 1_000;
     let trip = |stratum: u64| -> f64 {
         let parts = model.chain(server).map(|index| {

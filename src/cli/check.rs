@@ -13,13 +13,23 @@ use crate::words::counted;
 pub(super) struct Check {
     #[command(flatten)]
     input: Input,
+    /// Print the size and the warnings as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl Check {
     pub(super) fn execute(self) -> Result<()> {
         let scenario = self.input.load()?;
-        let warnings = console::warn_about(&scenario);
         let model = scenario.model();
+        if self.json {
+            let policies: Vec<&str> = model.compared.iter().map(|&tested| model.name_of(tested)).collect();
+            return console::print_json(&serde_json::json!({
+                "name": model.name, "points": scenario.points.len(), "policies": policies, "runs": model.runs,
+                "warnings": scenario.warnings(),
+            }));
+        }
+        let warnings = console::warn_about(&scenario);
         console::print(paragraph(&format!(
             "{} is valid{}: {} × {} × {}.",
             self.input.file.display(),

@@ -19,6 +19,10 @@ pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
+pub(super) fn print_json(value: &serde_json::Value) -> Result<()> {
+    print(format!("{value:#}\n"))
+}
+
 pub(super) fn note(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -11,10 +11,20 @@ use crate::output::terminal::{indented, paragraph};
 use crate::scenario::examples::{EXAMPLES, Example};
 
 #[derive(Args)]
-pub(super) struct List {}
+pub(super) struct List {
+    /// Print the list as JSON
+    #[arg(long)]
+    json: bool,
+}
 
 impl List {
     pub(super) fn execute(self) -> Result<()> {
+        if self.json {
+            let entry = |example: &Example| {
+                Ok(serde_json::json!({ "name": example.name, "title": example.title()? }))
+            };
+            return console::print_json(&EXAMPLES.iter().map(entry).collect::<Result<_>>()?);
+        }
         let width = EXAMPLES.iter().map(|example| example.name.len()).max().unwrap_or(0);
         for example in EXAMPLES {
             console::print(indented(&format!("{:width$}  ", example.name), &example.title()?))?;

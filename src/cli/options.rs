@@ -45,6 +45,9 @@ pub(super) struct Work {
     /// Write no plots
     #[arg(long)]
     pub(super) no_plots: bool,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub(super) json: bool,
 }
 
 impl Work {

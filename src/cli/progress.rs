@@ -1,40 +1,54 @@
 //! A progress bar with the time left, on a terminal only, and only for work that takes a while.
+//! A long job also says how long it will take, on a terminal or not.
 
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::console;
+use crate::experiment::Progress;
+use crate::words::span;
+
 const STEPS: f64 = 10_000.0;
 const QUIET_FOR: Duration = Duration::from_millis(300);
+/// The whole is estimated from this much of it.
+const ESTIMATE_AFTER: Duration = Duration::from_secs(2);
+const LONG_SECONDS: f64 = 30.0;
 
 pub(super) struct Meter {
     started: Instant,
     bar: OnceLock<ProgressBar>,
+    estimate: Once,
 }
 
 impl Meter {
-    pub(super) fn start() -> Meter {
-        Meter { started: Instant::now(), bar: OnceLock::new() }
+    /// Shows the progress of `work`. A command is stopped by its signal, never by its meter.
+    pub(super) fn during<T>(work: impl FnOnce(Progress<'_>) -> T) -> T {
+        let meter = Meter { started: Instant::now(), bar: OnceLock::new(), estimate: Once::new() };
+        let result = work(&|share| {
+            meter.show(share);
+            true
+        });
+        meter.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
+        result
     }
 
-    /// Always true: a command is stopped by its signal, not by its meter.
-    pub(super) fn report(&self, share: f64) -> bool {
-        let elapsed = self.started.elapsed();
-        if elapsed >= QUIET_FOR {
-            let bar = self.bar.get_or_init(|| {
-                let style = ProgressStyle::with_template("{bar:40} {percent:>3}%  {eta} left");
-                let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-                ProgressBar::new(STEPS as u64).with_style(style).with_position((share * STEPS) as u64)
-            });
-            bar.set_position((share * STEPS) as u64);
+    fn show(&self, share: f64) {
+        let (elapsed, position) = (self.started.elapsed(), (share * STEPS) as u64);
+        if elapsed < QUIET_FOR {
+            return;
         }
-        true
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        self.bar.get().into_iter().for_each(ProgressBar::finish_and_clear);
+        let bar = self.bar.get_or_init(|| {
+            let style = ProgressStyle::with_template("{bar:40} {percent:>3}%  {eta} left");
+            ProgressBar::new(STEPS as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        });
+        bar.set_position(position);
+        let whole = elapsed.as_secs_f64() / share;
+        if elapsed >= ESTIMATE_AFTER && whole.is_finite() && whole >= LONG_SECONDS {
+            self.estimate.call_once(|| {
+                bar.suspend(|| console::note(&format!("This will take roughly {}.\n", span(whole.round()))))
+            });
+        }
     }
 }

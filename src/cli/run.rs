@@ -1,5 +1,6 @@
 //! `retrysim run`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -8,8 +9,8 @@ use super::console;
 use super::options::{Input, Work, share};
 use super::progress::Meter;
 use crate::error::Result;
-use crate::experiment::Experiment;
-use crate::output::{stories, terminal};
+use crate::experiment::{Experiment, Results};
+use crate::output::{json, stories, terminal};
 
 /// Longer tables are cut on the terminal.
 const ROWS_SHOWN: usize = 72;
@@ -41,19 +42,24 @@ impl Run {
         let scenario = self.input.load()?;
         let folder = self.work.folder(&self.input.file, "")?;
         console::warn_about(&scenario);
-        let results = {
-            let meter = Meter::start();
-            let report = |share| meter.report(share);
-            let experiment = Experiment::new(&scenario)
-                .threads(self.work.threads())
-                .stories(self.stories.map_or(0, usize::from))
-                .progress(&report);
-            self.precision.map_or(experiment, |share| experiment.precision(share, self.max_runs)).run()?
-        };
-        results.save(&folder, !self.work.no_plots)?;
-        console::print(terminal::report(&results, ROWS_SHOWN))?;
-        console::print(stories::paragraphs(&results).take(STORIES_SHOWN).collect::<String>())?;
-        console::saved_in(&folder);
-        Ok(ExitCode::SUCCESS)
+        let results = Meter::during(|report| {
+            let experiment = Experiment::new(&scenario).threads(self.work.threads()).progress(report);
+            let experiment = experiment.stories(self.stories.map_or(0, usize::from));
+            self.precision.map_or(experiment, |share| experiment.precision(share, self.max_runs)).run()
+        })?;
+        finish(&results, &folder, &self.work)
     }
+}
+
+/// Saves and prints results, and gives the gate's exit status.
+pub(super) fn finish(results: &Results, folder: &Path, work: &Work) -> Result<ExitCode> {
+    results.save(folder, !work.no_plots)?;
+    if work.json {
+        console::print_json(&json::of_run(results))?;
+    } else {
+        console::print(terminal::report(results, ROWS_SHOWN))?;
+        console::print(stories::paragraphs(results).take(STORIES_SHOWN).collect::<String>())?;
+    }
+    console::saved_in(folder);
+    Ok(ExitCode::from(u8::from(!results.unmet_expectations().is_empty())))
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::{Cell, Experiment, Progress};
 use crate::engine::{Fault, simulate};
 use crate::error::{Error, Result};
 use crate::metrics::Run;
+use crate::metrics::columns::Figures;
 use crate::model::{Model, Tested};
 use crate::scenario::Scenario;
 use crate::words::{amount, span};
@@ -55,6 +56,21 @@ pub(crate) fn run_jobs(
         if threads == 1 || jobs.len() == 1 { vec![work()] } else { pool(threads)?.broadcast(|_| work()) };
     let first = faults.into_iter().flatten().min_by_key(|(index, _)| *index);
     first.map_or(Ok(()), |(index, fault)| Err(explain(fault, scenario, jobs[index])))
+}
+
+/// Some runs of one model, in order, for a search that needs no timeline.
+pub(crate) fn figures_of(
+    scenario: &Scenario,
+    model: &Model,
+    tested: Tested,
+    runs: Range<u32>,
+    threads: usize,
+    progress: Progress<'_>,
+) -> Result<Vec<Figures>> {
+    let jobs: Vec<Job<'_>> = runs.map(|run| Job { model, tested, run }).collect();
+    let slots: Vec<OnceLock<Figures>> = jobs.iter().map(|_| OnceLock::new()).collect();
+    run_jobs(scenario, &jobs, threads, progress, &|job, run| _ = slots[job].set(Figures::of_run(&run)))?;
+    Ok(slots.into_iter().filter_map(OnceLock::into_inner).collect())
 }
 
 pub(super) fn pool(threads: usize) -> Result<rayon::ThreadPool> {

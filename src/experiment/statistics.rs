@@ -19,6 +19,14 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// `76 s (95% interval 74 s to 78 s)`.
+    pub(crate) fn show(self, unit: Unit) -> String {
+        let interval = self
+            .interval
+            .map(|(low, high)| format!(" (95% interval {} to {})", unit.show(low), unit.show(high)));
+        unit.show(self.mean) + &interval.unwrap_or_default()
+    }
+
     pub(crate) fn half_width(self) -> Option<f64> {
         self.interval.map(|(low, high)| (high - low) / 2.0)
     }

@@ -15,6 +15,8 @@ pub(crate) struct Incident {
     /// `NEVER` if it does not end.
     pub(crate) lasts: Time,
     pub(crate) every: Option<Time>,
+    /// It stops recurring here, or at the duration if that is sooner.
+    pub(crate) recurs_until: Time,
     pub(crate) ramp: Time,
     /// None if it affects only clients.
     pub(crate) server: Option<usize>,
@@ -47,7 +49,7 @@ pub(crate) struct Changes {
 
 impl Incident {
     pub(crate) fn occurrences(&self, duration: Time) -> u64 {
-        self.every.map_or(1, |every| (duration - self.at).0.div_ceil(every.0))
+        self.every.map_or(1, |every| (duration.min(self.recurs_until) - self.at).0.div_ceil(every.0))
     }
 
     /// The start of occurrence `n`, from 0.

@@ -1,5 +1,6 @@
 //! CSV in which numbers are plain decimals and users' text cannot become a formula.
 
+use super::json::Field;
 use crate::experiment::Estimate;
 use crate::units::parse_number;
 use crate::words::{printable, significant};
@@ -10,6 +11,21 @@ impl Sheet {
     pub(crate) fn new<S: AsRef<str>>(header: impl IntoIterator<Item = S>) -> Sheet {
         let mut sheet = Sheet(csv::Writer::from_writer(Vec::new()));
         sheet.texts(header).end_row();
+        sheet
+    }
+
+    /// From rows that all have the same fields.
+    pub(crate) fn of_records(rows: &[Vec<Field>]) -> Sheet {
+        let mut sheet = Sheet::new(rows.iter().take(1).flatten().map(|(name, _)| name));
+        for row in rows {
+            for (_, value) in row {
+                match value.as_str() {
+                    Some(text) => sheet.text(text),
+                    None => sheet.rounded(value.as_f64(), 6),
+                };
+            }
+            sheet.end_row();
+        }
         sheet
     }
 

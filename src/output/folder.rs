@@ -60,7 +60,7 @@ impl Bundle {
             match content {
                 Content::Bytes(bytes) => fs::write(staging.join(name), bytes)?,
                 Content::CopyOf(path) => {
-                    drop(io::copy(&mut File::open(path)?, &mut File::create(staging.join(name))?)?)
+                    _ = io::copy(&mut File::open(path)?, &mut File::create(staging.join(name))?)?
                 }
             }
         }

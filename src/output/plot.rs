@@ -1,7 +1,9 @@
 //! Plots. A figure is described as plain data, laid out once by plotters, and written as SVG and PNG.
 
+pub(crate) mod capacity;
 pub(crate) mod figure;
 mod font;
+pub(crate) mod front;
 mod layout;
 mod outcomes;
 mod png;

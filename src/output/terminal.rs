@@ -12,6 +12,7 @@ use crate::words::{amount, counted, printable, shortened, span};
 pub(crate) const WIDTH: usize = 100;
 
 /// Rows of text under a header. The first `labels` columns name the row, and the rest hold figures.
+#[derive(serde::Serialize)]
 pub(crate) struct Grid {
     pub(crate) header: Vec<String>,
     pub(crate) rows: Vec<Vec<String>>,
@@ -195,6 +196,15 @@ pub(crate) fn report(results: &Results, most: usize) -> String {
     text.extend(
         verdict.iter().take(most / 3).chain(&results.note).map(|part| format!("\n{}", paragraph(part))),
     );
+    let (unmet, has_gate) = (results.unmet_expectations(), !results.scenario.points[0].expect.is_empty());
+    text += if !has_gate {
+        ""
+    } else if unmet.is_empty() {
+        "\nEvery [expect] line holds.\n"
+    } else {
+        "\n"
+    };
+    text.extend(unmet.iter().map(|line| indented("FAILED: ", line)));
     if left_out > 0 {
         text += &format!("\nverdict.txt has the other {} rows and paragraphs.\n", amount(left_out as f64));
     }

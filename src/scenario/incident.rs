@@ -13,7 +13,7 @@ use crate::words::list;
 const MAX_OCCURRENCES: u64 = 100_000;
 
 pub(super) const KEYS: &[Key] = &[
-    key("at", Shape::Time, "", "when it starts, such as \"10s\""),
+    key("at", Shape::Time, "", "when it starts, such as \"10s\", or \"never\""),
     key("for", Shape::Time, "", "how long it lasts; without this it never ends"),
     key("every", Shape::Time, "", "it recurs at this period"),
     key("ramp", Shape::Time, "0s", "`speed`, `workers`, `block` and `load` return to normal over this time"),
@@ -74,7 +74,8 @@ pub(super) fn read(
         name: fields.table.key.clone(),
         is_action: false,
         drop,
-        at: fields.need("at")?.time()?,
+        at: if fields.need("at")?.is_word("never") { Time::NEVER } else { fields.need("at")?.time()? },
+        recurs_until: Time::NEVER,
         lasts: fields.maybe("for", |node| node.time())?.unwrap_or(Time::NEVER),
         every: fields.maybe("every", |node| node.positive_time())?,
         ramp: fields.need("ramp")?.time()?,

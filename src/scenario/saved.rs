@@ -107,3 +107,18 @@ pub(super) fn print(document: &Node, axes: &[Axis], aliases: &[(&str, &str)]) ->
     text.extend(aliases.iter().map(|(written, copy)| format!("{} = {}\n", quoted(written), quoted(copy))));
     text
 }
+
+pub(super) fn brief(section: &str, table: &Node, keys: &[Key]) -> String {
+    let mut table = table.clone();
+    for key in keys {
+        let is_default = |entry: &Node| {
+            entry.is_off()
+                || entry.is_word("0s")
+                || *entry == Node::from_text(key.name, key.default, &entry.at)
+        };
+        if table.get(key.name).is_some_and(is_default) {
+            table.remove(key.name);
+        }
+    }
+    format!("[{section}.{}]\n{}", key_text(&table.key), lines(&table, keys))
+}

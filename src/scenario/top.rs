@@ -38,6 +38,7 @@ pub(super) const KEYS: &[Key] = &[
     key("incident", Shape::Named(incident::KEYS), "", "what goes wrong, and when"),
     key("action", Shape::Named(incident::KEYS), "", "what an operator does part-way"),
     key("policy", Shape::Named(policy::KEYS), "", "a table such as [policy.mine] with attempts = 3"),
+    key("expect", Shape::Map, "", "bounds on result columns, such as success_rate = \">= 99%\""),
     key("sweep", Shape::Map, "", "quoted dotted paths, each with a list of values"),
     key("files", Shape::Map, "", "where the files that the scenario names are kept"),
 ];

@@ -1,0 +1,61 @@
+//! `retrysim capacity`.
+
+use clap::Args;
+
+use super::console;
+use super::options::{Input, Work, share};
+use super::progress::Meter;
+use crate::analysis::capacity::{self, Question};
+use crate::error::Result;
+use crate::units::{Time, parse_number};
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  retrysim capacity storm.toml
+  retrysim capacity storm.toml --recover-within 1m --growth 5% --worker-price 40")]
+pub(super) struct Capacity {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    work: Work,
+    /// A load is safe if it recovers from the incident within this time
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = long_enough)]
+    recover_within: Time,
+    /// The share of runs that must recover in time
+    #[arg(long, value_name = "SHARE", default_value = "95%", value_parser = share)]
+    chance: f64,
+    /// How much the load grows in a month, for the months left
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    growth: Option<f64>,
+    /// The price of one worker, for the price of those needed
+    #[arg(long, value_name = "PRICE", value_parser = price)]
+    worker_price: Option<f64>,
+    /// Whose workers to size [default: the first server to fill]
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+}
+
+fn long_enough(text: &str) -> Result<Time, String> {
+    Some(Time::parse(text)?).filter(|time| time.seconds() >= 0.001).ok_or("give at least 1ms".into())
+}
+
+fn price(text: &str) -> Result<f64, String> {
+    parse_number(text)
+        .filter(|price| (0.0..=1e12).contains(price))
+        .ok_or("give a number, without a currency".into())
+}
+
+impl Capacity {
+    pub(super) fn execute(self) -> Result<()> {
+        let Capacity { input, work, recover_within, chance, growth, worker_price, server } = self;
+        let (scenario, folder) = (input.load()?, work.folder(&input.file, "-capacity")?);
+        console::warn_about(&scenario);
+        let question = Question { recover_within, chance, growth, worker_price, server };
+        let found =
+            Meter::during(|report| capacity::Capacity::find(&scenario, question, work.threads(), report))?;
+        found.bundle(!work.no_plots)?.save(&folder)?;
+        if work.json { console::print_json(&found.json()) } else { console::print(found.report().text()) }?;
+        console::saved_in(&folder);
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Results as JSON, for `--json`.
+
+use serde_json::{Map, Value, json};
+
+use crate::experiment::{Estimate, Results};
+use crate::metrics::columns::Column;
+use crate::scenario::FORMAT;
+
+fn estimate(estimate: Estimate) -> Value {
+    let (low, high) = estimate.interval.unzip();
+    json!({ "mean": estimate.mean, "low": low, "high": high, "runs": estimate.runs })
+}
+
+/// The rows of `summary.csv`.
+pub(crate) fn summary(results: &Results) -> Value {
+    let cells = results.cells.iter().map(|cell| {
+        let axes = results.scenario.axes.iter().zip(cell.point());
+        let point: Map<String, Value> = axes.map(|(axis, value)| (axis.name.clone(), json!(value))).collect();
+        let figures: Map<String, Value> =
+            Column::all().map(|c| (c.name().into(), json!(cell.figure(c).map(estimate)))).collect();
+        json!({ "point": point, "policy": cell.policy(), "figures": figures })
+    });
+    cells.collect()
+}
+
+pub(crate) fn of_run(results: &Results) -> Value {
+    let model = results.scenario.model();
+    json!({
+        "format": FORMAT,
+        "name": model.name,
+        "seed": model.seed,
+        "runs": model.runs,
+        "verdict": results.verdict(),
+        "warnings": results.scenario.warnings(),
+        "unmet_expectations": results.unmet_expectations(),
+        "summary": summary(results),
+    })
+}
+
+/// A named cell of a row that goes both to CSV and to JSON.
+pub(crate) type Field = (String, Value);
+
+pub(crate) fn field(name: &str, value: impl Into<Value>) -> Field {
+    (name.into(), value.into())
+}
+
+pub(crate) fn records(rows: &[Vec<Field>]) -> Value {
+    rows.iter().map(|row| Value::Object(row.iter().cloned().collect())).collect()
+}

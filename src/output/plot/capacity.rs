@@ -1,0 +1,115 @@
+//! The chance of recovery against load, and against incident length too.
+
+use super::figure::*;
+use super::sweep::heat_cells;
+use crate::analysis::capacity::{Answer, Capacity, MAP_LENGTHS, Survival, Trial};
+use crate::experiment::statistics::wilson;
+use crate::metrics::columns::Unit;
+use crate::words::{amount, span};
+
+const MAX_PANELS: usize = 9;
+
+pub(crate) fn figures(capacity: &Capacity) -> Vec<Figure> {
+    let answers = || {
+        capacity.today.cells.iter().map(|cell| capacity.label(cell)).zip(&capacity.answers).take(MAX_PANELS)
+    };
+    let within = format!(
+        "{} · recovery within {}",
+        capacity.today.scenario.name(),
+        span(capacity.question.recover_within.seconds())
+    );
+    let mut chance = Figure::new("recovery", "The chance of recovery against load", within.clone());
+    let mut map = Figure::new("map", "The chance of recovery, by load and incident length", within.clone());
+    for (label, answer) in answers() {
+        if let Some(incident) = &answer.incident {
+            let panel = curve(label.clone(), answer, incident, &mut chance);
+            chance.panels.push(panel);
+            map.panels.push(heat_map(label, incident));
+        }
+    }
+    let columns = map.panels.len().clamp(1, 2);
+    let figures = [
+        limits(Figure::new("limits", "Three limits on load", within), answers().collect()),
+        chance.tiled(),
+        Figure { columns, panel_height: 170.0, ..map },
+    ];
+    figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()
+}
+
+fn limits(mut figure: Figure, answers: Vec<(String, &Answer)>) -> Figure {
+    let (mut marks, mut most) = (Vec::new(), 0.0f64);
+    for ((_, answer), row) in answers.iter().zip((0..).map(f64::from)) {
+        let calm = if answer.incident.is_some() {
+            "hidden risk: fine until the incident"
+        } else {
+            "meets the objective"
+        };
+        let safe = answer.incident.as_ref().and_then(|_| answer.binding_limit());
+        for (rate, label, colour) in [
+            (answer.raw, "flat out, missing the objective", SHADE),
+            (answer.calm.value, calm, ORANGE),
+            (safe, "safe", GREEN),
+        ] {
+            if let Some(rate) = rate {
+                marks.push(Mark::Block((0.0, row - 0.32), (rate, row + 0.32), colour));
+                figure.explain(label, Swatch::Fill(colour));
+                most = most.max(rate).max(answer.today);
+            }
+        }
+        marks.extend(
+            safe.map(|safe| Mark::Label((safe, row), amount(safe), Side::Left, WHITE))
+                .filter(|_| safe > Some(most * 0.08)),
+        );
+        marks.push(Mark::Line(vec![(answer.today, row - 0.45), (answer.today, row + 0.45)], Pen::solid(INK)));
+        most = most.max(answer.today);
+    }
+    figure.explain("today", Swatch::Line(Pen::solid(INK)));
+    let y = Axis::names("", answers.iter().map(|(label, _)| label)).reversed();
+    figure.panels.push(Panel { title: String::new(), x: Axis::up_to("requests a second", most), y, marks });
+    Figure { panel_height: 44.0 * answers.len() as f64, ..figure }
+}
+
+fn curve(title: String, answer: &Answer, incident: &Survival, figure: &mut Figure) -> Panel {
+    let line = |share: &dyn Fn(&Trial) -> f64| {
+        incident.curve.iter().map(|(rate, trial)| (*rate, share(trial))).collect::<Vec<_>>()
+    };
+    let interval = |trial: &Trial| wilson(trial.share(trial.in_time), trial.runs);
+    let band = line(&|trial| interval(trial).0)
+        .into_iter()
+        .chain(line(&|trial| interval(trial).1).into_iter().rev());
+    let mut marks = vec![Mark::Area(band.collect(), BLUE, 0.12)];
+    for (label, points, pen) in [
+        (
+            "recovers in time, with its 95% interval",
+            line(&|trial| trial.share(trial.in_time)),
+            Pen::solid(BLUE),
+        ),
+        ("recovers in the end", line(&|trial| 1.0 - trial.share(trial.stuck)), Pen::dashed(RED)),
+        ("today", vec![(answer.today, 0.0), (answer.today, 1.04)], Pen::solid(INK)),
+    ] {
+        marks.push(Mark::Line(points, pen));
+        figure.explain(label, Swatch::Line(pen));
+    }
+    let most = incident.curve.iter().map(|(rate, _)| *rate).fold(answer.today, f64::max);
+    Panel {
+        title,
+        x: Axis::up_to("requests a second", most),
+        y: Axis::of_unit("share of runs", Unit::Share, 1.0),
+        marks,
+    }
+}
+
+fn heat_map(title: String, incident: &Survival) -> Panel {
+    let rows = incident.map.iter().enumerate();
+    let cells: Vec<_> = rows
+        .flat_map(|(y, row)| {
+            row.iter().enumerate().map(move |(x, (_, trial))| ((x, y), trial.share(trial.in_time)))
+        })
+        .collect();
+    Panel {
+        title,
+        x: Axis::names("requests a second", incident.map[0].iter().map(|(rate, _)| amount(*rate))),
+        y: Axis::names("incident length", MAP_LENGTHS.map(|factor| span(factor * incident.length))),
+        marks: heat_cells(&cells, Unit::Share, true, |share| share),
+    }
+}
