@@ -3,8 +3,8 @@
 use super::clients::WAYS_TO_BEGIN;
 use super::document::{Node, Value};
 use super::fields::Fields;
-use super::policy;
 use super::server::cycle;
+use super::{policy, presets};
 use crate::error::Result;
 
 /// Keys that say the same thing in different ways, so that setting one drops the others.
@@ -42,7 +42,7 @@ pub(super) fn resolve(section: &mut Node) -> Result<Vec<usize>> {
 
 fn inherit(merged: &mut Node, from: &Node) -> Result<()> {
     if let Some(preset) = from.get("preset") {
-        return Err(preset.error("there are no presets", "write the policy's keys out"));
+        presets::keys_of(preset)?.into_iter().for_each(|entry| override_entry(merged, entry));
     }
     let own = from.entries().iter().filter(|entry| !matches!(entry.key.as_str(), "preset" | "extends"));
     own.for_each(|entry| override_entry(merged, entry.clone()));
