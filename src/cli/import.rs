@@ -17,8 +17,7 @@ use crate::words::list;
   retrysim import service_config.json >> storm.toml
   retrysim import workflow.json > mine.toml && retrysim schedule mine.toml")]
 pub(super) struct Import {
-    /// A gRPC service config, Envoy routes or clusters, an Istio VirtualService, resilience4j YAML,
-    /// an n8n workflow or an AWS config file
+    /// The config file; its format is told from its content
     file: PathBuf,
     /// Print JSON instead of TOML
     #[arg(long)]

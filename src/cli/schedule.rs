@@ -29,7 +29,7 @@ pub(super) struct Schedule {
     /// One of the names that `retrysim presets` lists; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     preset: Vec<String>,
-    /// How attempts fail: a status, timeout, refused or reset [default: 503 if that is retried]
+    /// A status, timeout, refused or reset [default: 503, if that is retried]
     #[arg(long, value_name = "OUTCOME", value_parser = failure)]
     failure: Option<Outcome>,
     /// How long an attempt takes to fail [default: no time]
@@ -44,7 +44,7 @@ pub(super) struct Schedule {
     /// The most retries to list [default: all, or 20 if attempts are unlimited]
     #[arg(long, value_name = "N", value_parser = up_to_most_rows())]
     rows: Option<u32>,
-    /// Print retry,min_s,mean_s,max_s; with several policies, a first column names them
+    /// Print retry,min_s,mean_s,max_s, and the policy if there are several
     #[arg(long, conflicts_with = "json")]
     csv: bool,
     /// Print JSON
@@ -84,7 +84,7 @@ struct Keys {
     /// The longest wait
     #[arg(long, value_name = "TIME")]
     cap: Option<String>,
-    /// none, full, equal, decorrelated, or a table such as '{ low = 0.8, high = 1.2 }'
+    /// none, full, equal, decorrelated, or a table: '{ low = 0.8, high = 1.2 }'
     #[arg(long, value_name = "KIND")]
     jitter: Option<String>,
     /// A list instead of --backoff, such as 1s,5s,30s

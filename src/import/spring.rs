@@ -4,14 +4,17 @@ use super::tree::{Item, Value};
 use crate::error::Result;
 use crate::units::{Time, parse_number};
 
-/// Deeper dots stay in the key.
+/// A key with more is no setting, and stays whole so that the tree stays shallow.
 const MOST_PARTS: usize = 8;
 
 /// Lays `from` over `into`, with dotted keys opened out into tables.
 pub(super) fn merge(into: &mut Item, from: &Item) {
     let Value::Table(entries) = &mut into.value else { return };
     for entry in from.entries() {
-        let mut parts: Vec<&str> = entry.key.splitn(MOST_PARTS, '.').collect();
+        let mut parts: Vec<&str> = entry.key.split('.').collect();
+        if parts.len() > MOST_PARTS {
+            parts = vec![&entry.key];
+        }
         let last = Item { key: parts.pop().unwrap_or_default().into(), ..entry.clone() };
         let mut item = parts.into_iter().rev().fold(last, |inner, key| Item {
             key: key.into(),

@@ -218,6 +218,8 @@ fn yaml(source: &Origin) -> Result<Vec<Raw>> {
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let fix = if source.line(line).text().contains("{{") {
                 "render the template first, and import the result"
+            } else if source.line(line).text().starts_with("```") {
+                "remove the Markdown fence"
             } else {
                 "check the indentation, quotes and brackets on this line and the one before"
             };

@@ -175,6 +175,7 @@ fn a_mistake_is_named_with_its_line() {
 fn a_file_with_nothing_to_import_says_so() {
     for (text, message) in [
         ("", "the file is empty"),
+        (&format!(r#"{{"resilience4j{}": 1}}"#, ".a".repeat(50_000)), "no retry settings"),
         ("colour: blue", "no retry settings in a format that retrysim knows"),
         ("[database]\nport = 1", "no AWS [default]"),
         (

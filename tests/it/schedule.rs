@@ -69,7 +69,7 @@ fn under_a_deadline_the_worst_cases_are_not_the_extreme_draws() {
 
 #[test]
 fn pollys_waits_add_up_to_one_curve() {
-    let curve = |t: f64| 2f64.powf(t) * (4.0 * t).sqrt().tanh() * 2.0 / 1.4;
+    let curve = |t: f64| libm::pow(2.0, t) * libm::tanh((4.0 * t).sqrt()) * 2.0 / 1.4;
     let schedule = schedule("--preset polly");
     assert_near(schedule["surely_outlasts_s"].as_f64().unwrap(), curve(2.0), 1e-4);
     assert_near(schedule["worst_total_s"].as_f64().unwrap(), curve(3.0), 1e-4);
