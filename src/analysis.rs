@@ -8,6 +8,7 @@ pub(crate) mod ranking;
 pub(crate) mod schedule;
 pub(crate) mod search;
 pub(crate) mod story;
+pub(crate) mod timetable;
 pub(crate) mod tune;
 pub(crate) mod verdict;
 pub(crate) mod warnings;

@@ -5,9 +5,12 @@ mod capacity;
 mod check;
 mod console;
 mod examples;
+mod import;
 mod options;
+mod presets;
 mod progress;
 mod run;
+mod schedule;
 mod tune;
 
 use std::process::ExitCode;
@@ -45,6 +48,12 @@ enum Command {
     Examples(examples::List),
     /// Write a built-in scenario to a file, to edit
     Init(examples::Init),
+    /// List the real libraries that a policy can start from, or print one
+    Presets(presets::Presets),
+    /// Show a policy's waits, and the outages that it outlasts, with no scenario
+    Schedule(Box<schedule::Schedule>),
+    /// Turn a gRPC, Envoy, Istio, resilience4j, n8n or AWS config into policies
+    Import(import::Import),
 }
 
 impl Command {
@@ -56,6 +65,9 @@ impl Command {
             Command::Tune(command) => command.execute()?,
             Command::Examples(command) => command.execute()?,
             Command::Init(command) => command.execute()?,
+            Command::Presets(command) => command.execute()?,
+            Command::Schedule(command) => command.execute()?,
+            Command::Import(command) => command.execute()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -41,6 +41,8 @@ mod input;
 
 mod scenario;
 
+mod import;
+
 mod engine;
 
 mod experiment;

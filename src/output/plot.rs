@@ -8,6 +8,7 @@ mod layout;
 mod outcomes;
 mod png;
 mod recording;
+pub(crate) mod schedule;
 mod svg;
 mod sweep;
 mod timeline;
