@@ -18,7 +18,8 @@ fn evidence(cell: &str) -> Option<char> {
     let mark = char::from(cell.as_bytes()[at]);
     if whole.contains(mark) {
         // A repeated mark groups digits, unless this is a date or an address.
-        let grouped = cell.split(mark).skip(1).all(|group| group.len() == 3);
+        let grouped =
+            cell.matches(mark).count() != 3 && cell.split(mark).skip(1).all(|group| group.len() == 3);
         return grouped.then_some(if mark == '.' { ',' } else { '.' });
     }
     let could_group = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
@@ -29,6 +30,10 @@ impl DecimalMark {
     pub(crate) fn of<'a>(cells: impl Iterator<Item = &'a str>) -> DecimalMark {
         let lead: i64 = cells.filter_map(evidence).map(|mark| if mark == ',' { 1 } else { -1 }).sum();
         DecimalMark((lead != 0).then_some(if lead > 0 { ',' } else { '.' }))
+    }
+
+    pub(crate) fn or(self, other: DecimalMark) -> DecimalMark {
+        DecimalMark(self.0.or(other.0))
     }
 
     /// The error is the cause, in words.

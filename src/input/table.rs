@@ -14,6 +14,7 @@ const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
 const ONE_COLUMN: u8 = 0x1f;
 const SNIFFED_ROWS: usize = 2_000;
 const MAX_TITLE_ROWS: usize = 20;
+const MAX_COLUMNS: usize = 2_000;
 
 pub(crate) struct Table {
     path: PathBuf,
@@ -22,14 +23,35 @@ pub(crate) struct Table {
     /// As written; empty if the file has none.
     header: Vec<String>,
     width: usize,
-    mark: DecimalMark,
+    /// For each column.
+    marks: Vec<DecimalMark>,
+    rows: usize,
+    after_header: bool,
     /// The first rows, for readers that must look before they start.
-    pub(crate) sample: Vec<StringRecord>,
+    sample: Vec<StringRecord>,
 }
 
 /// A column's name without case, spaces or punctuation.
 pub(crate) fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The words of a name, in lower case: `RequestCount` and `request_count` have the same two.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut after_lower) = (String::new(), false);
+    for c in name.chars() {
+        spaced.extend((after_lower && c.is_uppercase()).then_some(' '));
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+        after_lower = c.is_lowercase();
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// How exporters and spreadsheets write a value that is not there.
+pub(crate) fn is_missing(cell: &str) -> bool {
+    ["", "-", "null", "n/a", "#n/a", "na", "nan", "none", "undefined"]
+        .iter()
+        .any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 fn reader<R: std::io::Read>(separator: u8, text: R) -> csv::Reader<R> {
@@ -67,7 +89,11 @@ fn usual_width(rows: &[StringRecord]) -> (usize, f64) {
 impl Table {
     /// `is_known` says whether a `plain` name is one that the caller looks for, which marks the header.
     pub(crate) fn open(path: &Path, text: Text, is_known: &dyn Fn(&str) -> bool) -> Result<Table> {
-        let (start, text) = text::peek(text).map_err(|error| text::unreadable(path, &error))?;
+        let (mut start, text) = text::peek(text).map_err(|error| text::unreadable(path, &error))?;
+        if start.len() as u64 == text::SNIFFED_BYTES {
+            // The last line is cut short, and would mislead.
+            start.truncate(start.iter().rposition(|&byte| byte == b'\n').unwrap_or(start.len()));
+        }
         let rows_by = |separator| -> Vec<StringRecord> {
             reader(separator, &start[..])
                 .into_records()
@@ -79,7 +105,10 @@ impl Table {
         let header_of = |rows: &[StringRecord], width: usize| {
             let is_header = |row: &StringRecord| {
                 let filled = row.iter().filter(|cell| !trimmed(cell).is_empty()).count();
-                (filled > 1 || row.len() >= width) && row.iter().any(|cell| is_known(&plain(cell)))
+                let is_wide = filled > 1
+                    || width <= 1
+                    || row.len() >= width && rows.iter().all(|row| row.iter().skip(1).all(str::is_empty));
+                is_wide && !starts_like_a_number(&row[0]) && row.iter().any(|cell| is_known(&plain(cell)))
             };
             rows.iter().take(MAX_TITLE_ROWS).position(is_header)
         };
@@ -103,13 +132,25 @@ impl Table {
         // A single cell above several columns is a title.
         let header = above.last().filter(|row| row.len() > 1 || width <= 1);
         let header: Vec<String> = header.into_iter().flatten().map(|name| trimmed(name).into()).collect();
+        let width = if header.is_empty() { width } else { header.len() };
+        if width > MAX_COLUMNS {
+            let cause = format!("the file has more than {MAX_COLUMNS} columns");
+            return Err(Error::in_file(path, None, cause, "keep only the ones that matter"));
+        }
+        sample.retain(|row| !row.iter().map(trimmed).eq(&header));
+        let of_file = DecimalMark::of(sample.iter().flatten().map(trimmed));
+        let of_column = |column| {
+            DecimalMark::of(sample.iter().filter_map(|row| row.get(column)).map(trimmed)).or(of_file)
+        };
         let mut table = Table {
             path: path.into(),
             reader: reader(separator, text),
             row: StringRecord::new(),
-            width: if header.is_empty() { width } else { header.len() },
+            width,
             header: Vec::new(),
-            mark: DecimalMark::of(sample.iter().flatten().map(trimmed)),
+            marks: (0..width).map(of_column).collect(),
+            rows: 0,
+            after_header: false,
             sample,
         };
         for _ in &above {
@@ -121,6 +162,35 @@ impl Table {
 
     pub(crate) fn header(&self) -> &[String] {
         &self.header
+    }
+
+    /// Names the columns of a file that has no header.
+    pub(crate) fn assume_header(&mut self, names: &str) {
+        self.header = names.split(',').take(self.width).map(String::from).collect();
+    }
+
+    /// A column's name; empty if it has none.
+    pub(crate) fn name(&self, column: usize) -> &str {
+        self.header.get(column).map_or("", String::as_str)
+    }
+
+    /// A column's first cells.
+    pub(crate) fn sampled(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.sample.iter().map(move |row| trimmed(row.get(column).unwrap_or_default()))
+    }
+
+    /// How many rows of data have been read.
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Whether the header was repeated just above this row.
+    pub(crate) fn follows_header(&self) -> bool {
+        self.after_header
+    }
+
+    pub(crate) fn mark(&self, column: usize) -> DecimalMark {
+        self.marks.get(column).copied().unwrap_or_default()
     }
 
     pub(crate) fn width(&self) -> usize {
@@ -143,15 +213,19 @@ impl Table {
 
     /// Moves to the next row of data. A repeated header, as when one file is appended to another, is passed over.
     pub(crate) fn advance(&mut self) -> Result<bool> {
+        self.after_header = false;
         while self.next_content()? {
             if self.row.iter().skip(self.width).any(|cell| !trimmed(cell).is_empty()) {
                 let cause =
                     format!("this row has {} cells where the table has {}", self.row.len(), self.width);
                 return Err(self.error(cause, "put quotes round any cell that holds the separator"));
             }
-            if !self.row.iter().map(trimmed).eq(&self.header) {
+            // An appended file brings its byte-order mark with it.
+            if !self.row.iter().map(|cell| trimmed(cell.trim_start_matches('\u{feff}'))).eq(&self.header) {
+                self.rows += 1;
                 return Ok(true);
             }
+            self.after_header = true;
         }
         Ok(false)
     }
@@ -161,9 +235,26 @@ impl Table {
     }
 
     pub(crate) fn number(&self, column: usize) -> Result<f64> {
-        self.mark
+        self.mark(column)
             .parse(self.cell(column))
-            .map_err(|cause| self.error(cause, "write a plain number, such as 1234.5"))
+            .map_err(|cause| self.error_in(column, cause, "write a plain number, such as 1234.5"))
+    }
+
+    /// A mistake in one cell of the current row.
+    pub(crate) fn error_in(&self, column: usize, cause: String, fix: &str) -> Error {
+        let name = match self.name(column) {
+            "" => format!("column {}", column + 1),
+            name => format!("column `{name}`"),
+        };
+        match self.cell(column) {
+            "" => self.error(format!("this row has nothing in {name}"), "complete the row, or remove it"),
+            _ => self.error(format!("in {name}, {cause}"), fix),
+        }
+    }
+
+    /// A mistake in the table as a whole.
+    pub(crate) fn file_error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
+        Error::in_file(&self.path, None, cause, fix)
     }
 
     /// A mistake in the current row.

@@ -15,7 +15,7 @@ pub(crate) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 /// For files that stream, once unpacked.
 const MAX_STREAM_BYTES: u64 = 4 << 30;
 const MAX_LINE_BYTES: usize = 64 << 20;
-const SNIFFED_BYTES: u64 = 256 << 10;
+pub(super) const SNIFFED_BYTES: u64 = 256 << 10;
 
 pub(crate) type Text = Box<dyn BufRead>;
 
@@ -77,6 +77,24 @@ pub(crate) fn read(path: &Path) -> Result<Origin> {
     Ok(Origin::whole(path.display().to_string(), text))
 }
 
+/// Calls `each` with every line that is neither blank nor a comment. Its error is a cause and a fix.
+pub(super) fn each_line(
+    path: &Path,
+    mut text: Text,
+    mut each: impl FnMut(&str) -> Result<(), (String, &'static str)>,
+) -> Result<()> {
+    let (mut line, mut number) = (String::new(), 0);
+    while text.read_line(&mut line).map_err(|error| unreadable(path, &error))? > 0 {
+        number += 1;
+        let content = line.trim();
+        if !content.is_empty() && !content.starts_with('#') {
+            each(content).map_err(|(cause, fix)| Error::in_file(path, Some(number), cause, fix))?;
+        }
+        line.clear();
+    }
+    Ok(())
+}
+
 /// Turns every kind of line end into `\n`, and refuses endless lines and files.
 struct Lines<R> {
     inner: R,
@@ -91,7 +109,8 @@ impl<R: Read> Read for Lines<R> {
             let (read, mut kept) = (self.inner.read(buffer)?, 0);
             for at in 0..read {
                 let byte = buffer[at];
-                if !(self.after_return && byte == b'\n') {
+                // CR CR LF, as Python writes CSV on Windows, is one line end too.
+                if !(self.after_return && matches!(byte, b'\n' | b'\r')) {
                     buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
                     self.line = if buffer[kept] == b'\n' { 0 } else { self.line + 1 };
                     kept += 1;

@@ -1,87 +1,101 @@
-//! Files of arrival times, of rates over time, and of sampled durations.
+//! The data files that a scenario names: a trace to replay, and sampled durations.
 
 use std::path::Path;
 
-use super::table::Table;
+use super::recording::{Choice, Data, MAX_ROWS, Recording, empty, is_time_name, too_long};
+use super::request_table::{Layout, is_latency};
+use super::requests::{Ending, Requests};
+use super::stamp::{SECOND, duration, unit_of};
+use super::table::{Table, plain};
 use super::text;
 use crate::error::{Error, Result};
 use crate::model::Trace;
 use crate::units::Time;
 
-/// Times and samples that are held in memory.
-pub(crate) const MAX_ROWS: usize = 20_000_000;
-
-const RATES: [&str; 3] = ["ratepers", "rate", "rps"];
-
-/// Seconds per unit, from the end of a column's name: `latency_ms`, `Time (s)`.
-pub(crate) fn unit_of(name: &str) -> Option<f64> {
-    let mut words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    Time::parse(&format!("1{}", words.next_back()?)).ok().map(Time::seconds)
-}
-
-fn duration(table: &Table, column: usize, rows: usize) -> Result<Time> {
-    if rows >= MAX_ROWS {
-        return Err(table.error(format!("the file has more than {MAX_ROWS} rows"), "use a part of it"));
-    }
-    let cell = table.cell(column);
-    match table.header().get(column).and_then(|name| unit_of(name)) {
-        Some(unit) if !cell.ends_with(char::is_alphabetic) => {
-            let seconds = table.number(column)? * unit;
-            let in_range = (0.0..=Time::LONGEST.seconds()).contains(&seconds);
-            let out_of_range =
-                || table.error(format!("`{cell}` is out of range"), "times lie between 0 and 100 years");
-            in_range.then(|| Time::from_seconds(seconds)).ok_or_else(out_of_range)
-        }
-        _ => Time::parse(cell).map_err(|cause| {
-            table.error(
-                cause,
-                "end the column's name with its unit, as in `time_s` or `latency_ms`, or write `80ms`",
-            )
-        }),
-    }
-}
-
-fn empty(path: &Path) -> Error {
-    Error::in_file(path, None, "the file has no rows of data", "give it a header and at least one row")
-}
-
 pub(crate) fn read_trace(path: &Path) -> Result<Trace> {
-    let mut table = Table::open(path, text::open(path)?, &|name| name.starts_with("time"))?;
-    let (time, rate) = (table.column(&["times", "timems", "time"]).unwrap_or(0), table.column(&RATES));
-    let (mut times, mut rates) = (Vec::new(), Vec::new());
-    while table.advance()? {
-        let at = duration(&table, time, times.len() + rates.len())?;
-        match rate.map(|column| table.number(column)).transpose()? {
-            None => times.push(at),
-            Some(rate @ 0.0..=1e9) => rates.push((at, rate)),
-            Some(rate) => {
-                return Err(table.error(format!("{rate} is not a possible rate"), "use 0 to 1e9 a second"));
+    read_chosen(path, &Choice::default())
+}
+
+pub(crate) fn read_chosen(path: &Path, choice: &Choice) -> Result<Trace> {
+    let recording = Recording::read(path, choice)?;
+    let part = match (&choice.part, recording.parts.len()) {
+        (Some(wanted), _) => &recording.parts[recording.find(wanted)?],
+        (None, 1) => &recording.parts[0],
+        (None, _) => {
+            return Err(recording.choose(format!("the file has more than one {}", recording.format.part())));
+        }
+    };
+    let refuse = |cause: String, fix| Err(Error::in_file(path, None, cause, fix));
+    match &part.data {
+        Data::Requests(requests) => Ok(Trace::Times(arrivals(requests))),
+        Data::Rates(rates) => {
+            let origin = if rates.from_start { 0 } else { rates.steps[0].0 };
+            let steps = rates.steps.iter().map(|&(at, rate)| (Time((at - origin) as u64), rate));
+            match steps.clone().find(|(_, rate)| !(0.0..=1e9).contains(rate)) {
+                Some((at, rate)) => refuse(
+                    format!("`{}` has a rate of {rate} at {at}, which is not possible", part.name),
+                    "use 0 to 1e9 a second",
+                ),
+                None => Ok(Trace::Rates(steps.collect())),
             }
         }
-    }
-    times.sort_unstable();
-    rates.sort_by_key(|(at, _)| *at);
-    match (times.is_empty(), rates.is_empty()) {
-        (true, true) => Err(empty(path)),
-        (true, false) => Ok(Trace::Rates(rates)),
-        _ => Ok(Trace::Times(times)),
+        Data::Curve(_) => refuse(
+            "this looks like a table of concurrency against throughput, which has no times".into(),
+            "add a header: `time_s` for arrivals, or `time_s,rate` for rates",
+        ),
     }
 }
 
-/// The file's one column, or the one that holds durations.
+/// Requests that share a stamp in whole seconds are spread over that second: they did not come together.
+fn arrivals(requests: &Requests) -> Vec<Time> {
+    let origin = if requests.from_start { 0 } else { requests.all[0].at };
+    let width = if requests.is_coarse() { SECOND } else { 0 };
+    let together = requests.all.chunk_by(|a, b| a.at == b.at);
+    let spread = together.flat_map(|same| {
+        let count = same.len() as i64;
+        (0..count).map(move |nth| Time((same[0].at - origin + nth * width / count) as u64))
+    });
+    spread.collect()
+}
+
+/// The file's one column, the one that holds durations, or the successes of a load test.
 pub(crate) fn read_samples(path: &Path) -> Result<Vec<Time>> {
-    const WORDS: [&str; 5] = ["service", "latency", "duration", "elapsed", "response"];
-    let is_duration = |name: &str| WORDS.iter().any(|word| name.contains(word));
-    let mut table =
-        Table::open(path, text::open(path)?, &|name| is_duration(name) || name.starts_with("time"))?;
-    let named = table.header().iter().position(|name| is_duration(&name.to_lowercase()));
-    let Some(column) = named.or((table.width() <= 1).then_some(0)) else {
-        let fix = "keep one column, or name the right one `latency_ms` or `service_time_s`";
-        return Err(Error::in_file(path, None, "it is not clear which column holds the samples", fix));
+    let is_known = |name: &str| is_latency(name) && name.len() < 24 || is_time_name(name);
+    let mut table = Table::open(path, text::open(path)?, &is_known)?;
+    let samples = match Layout::of_tool(&mut table) {
+        Some(layout) => successes(&layout.read(path, table, &Choice::default())?),
+        None => column_of_samples(table)?,
     };
-    let mut samples = Vec::new();
-    while table.advance()? {
-        samples.push(duration(&table, column, samples.len())?);
-    }
     if samples.is_empty() { Err(empty(path)) } else { Ok(samples) }
+}
+
+fn successes(recording: &Recording) -> Vec<Time> {
+    let all = recording.parts.iter().flat_map(|part| match &part.data {
+        Data::Requests(requests) => &requests.all[..],
+        _ => &[],
+    });
+    all.filter(|request| request.ending == Ending::Success)
+        .map(|request| Time(request.nanos() as u64))
+        .collect()
+}
+
+fn column_of_samples(mut table: Table) -> Result<Vec<Time>> {
+    let named = table
+        .header()
+        .iter()
+        .position(|name| is_latency(&plain(name)) || plain(name).starts_with("response"));
+    let filled: Vec<usize> =
+        (0..table.width()).filter(|&at| table.sampled(at).any(|cell| !cell.is_empty())).collect();
+    let Some(column) = named.or((filled.len() <= 1).then(|| filled.first().copied().unwrap_or(0))) else {
+        let fix = "keep one column, or name the right one `latency_ms` or `service_time_s`";
+        return Err(table.file_error("it is not clear which column holds the samples", fix));
+    };
+    let (unit, mut samples) = (unit_of(table.name(column)), Vec::new());
+    while table.advance()? {
+        if samples.len() == MAX_ROWS {
+            return Err(table.error(too_long().0, too_long().1));
+        }
+        samples.push(duration(&table, column, unit)?);
+    }
+    Ok(samples)
 }

@@ -5,10 +5,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::document::Node;
+use super::fields::{Fields, Key, Shape, key};
 use crate::error::Result;
+use crate::input::recording::Choice;
+use crate::input::series::Unit;
+use crate::input::stamp::DateOrder;
 use crate::input::trace;
 use crate::model::Trace;
 use crate::units::Time;
+
+const TRACE_KEYS: &[Key] = &[
+    key("file", Shape::Text, "", "a file of arrival times, or of rates over time"),
+    key("unit", Shape::Words(&Unit::WORDS), "", "what the values are, if the file does not say"),
+    key("series", Shape::Text, "", "the series to replay: its number, or a part of its name"),
+    key("block", Shape::Number, "", "the run to replay, where one was appended to another"),
+    key("dates", Shape::Words(&DateOrder::WORDS), "", "how to read a date such as 01/02/2024"),
+];
+
+pub(super) const TRACE_SHAPE: Shape = Shape::Either(&Shape::Text, &Shape::Table(TRACE_KEYS));
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Files {
@@ -17,7 +31,7 @@ pub(super) struct Files {
     /// From `[files]`: where a name is really to be found.
     aliases: BTreeMap<String, String>,
     used: BTreeMap<String, PathBuf>,
-    traces: BTreeMap<String, Arc<Trace>>,
+    traces: BTreeMap<(String, Choice), Arc<Trace>>,
     samples: BTreeMap<String, Arc<[Time]>>,
 }
 
@@ -52,12 +66,30 @@ impl Files {
         Ok((name, path.clone()))
     }
 
-    pub(super) fn trace(&mut self, node: &Node) -> Result<Arc<Trace>> {
-        let (name, path) = self.locate(node)?;
-        if !self.traces.contains_key(&name) {
-            self.traces.insert(name.clone(), trace::read_trace(&path)?.into());
+    pub(super) fn trace(&mut self, node: &mut Node) -> Result<Arc<Trace>> {
+        let ((name, path), choice) = if node.is_table() {
+            let mut fields = Fields::open(node, TRACE_KEYS)?;
+            if fields.has("series") {
+                fields.refuse("block", "cannot be used with `series`")?;
+            }
+            let choice = Choice {
+                unit: fields.given("unit", |node| node.word(&Unit::WORDS))?.map(|at| Unit::ALL[at]),
+                dates: fields
+                    .given("dates", |node| node.word(&DateOrder::WORDS))?
+                    .map(|at| DateOrder::ALL[at]),
+                part: fields.table.get("series").or(fields.table.get("block")).map(Node::label),
+            };
+            (self.locate(fields.need("file")?)?, choice)
+        } else {
+            (self.locate(node)?, Choice::default())
+        };
+        let known = (name, choice);
+        if !self.traces.contains_key(&known) {
+            let is_plain = known.1 == Choice::default();
+            let trace = if is_plain { trace::read_trace(&path) } else { trace::read_chosen(&path, &known.1) };
+            self.traces.insert(known.clone(), trace?.into());
         }
-        Ok(self.traces[&name].clone())
+        Ok(self.traces[&known].clone())
     }
 
     /// Sorted.

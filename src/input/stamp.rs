@@ -1,0 +1,252 @@
+//! Times in cells: lengths of time, seconds from the start, epoch stamps and dates.
+
+use jiff::civil::Date;
+use jiff::fmt::strtime::BrokenDownTime;
+
+use super::number::DecimalMark;
+use super::table::{Table, words};
+use crate::error::Result;
+use crate::units::Time;
+
+pub(crate) const SECOND: i64 = 1_000_000_000;
+/// The year 2200. Any two stamps below it can be subtracted, and a latency added.
+const LATEST: f64 = 7.258e9;
+
+const MONTHS: [&str; 12] =
+    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+
+const NAME_THE_UNIT: &str =
+    "end the column's name with its unit, as in `time_s` or `latency_ms`, or write `80ms`";
+const WRITE_A_TIME: &str =
+    "write times as 2024-03-01 14:30:00, as epoch stamps, or as seconds in a column `time_s`";
+const GIVE_THE_ORDER: &str = "give `--dates day-first` or `--dates month-first`; in a scenario, \
+    trace = { file = \"...\", dates = \"day-first\" }";
+
+/// A cause and a fix.
+pub(super) type Mistake = (String, &'static str);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+impl DateOrder {
+    pub(crate) const ALL: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
+    pub(crate) const WORDS: [&str; 2] = ["day-first", "month-first"];
+}
+
+/// Seconds per unit, from the end of a column's name: `latency_ms`, `Time (s)`.
+pub(super) fn unit_of(name: &str) -> Option<f64> {
+    // `latency_min` is as likely to be a minimum, but `time_min` is not.
+    let last = words(name).pop().filter(|word| word != "min" || name.to_lowercase().starts_with("time"))?;
+    let last = Some(last).filter(|word| word.chars().all(char::is_alphabetic))?;
+    Time::parse(&format!("1{last}")).ok().map(Time::seconds)
+}
+
+/// A length of time in the current row, where `unit` is the seconds in a bare 1.
+pub(super) fn duration(table: &Table, column: usize, unit: Option<f64>) -> Result<Time> {
+    length(table.cell(column), table.mark(column), unit)
+        .map_err(|(cause, fix)| table.error_in(column, cause, fix))
+}
+
+fn length(cell: &str, mark: DecimalMark, unit: Option<f64>) -> Result<Time, Mistake> {
+    let digits = cell.trim_end_matches(char::is_alphabetic);
+    let seconds = match (mark.parse(digits.trim_end()), &cell[digits.len()..], unit) {
+        (Ok(number), "", Some(unit)) => number * unit,
+        (Err(cause), "", Some(_)) => return Err((cause, "write a plain number, such as 1234.5")),
+        (Ok(number), suffix, _) => {
+            return Time::parse(&format!("{number}{suffix}")).map_err(|c| (c, NAME_THE_UNIT));
+        }
+        _ => return Time::parse(cell).map_err(|cause| (cause, NAME_THE_UNIT)),
+    };
+    if !(0.0..=Time::LONGEST.seconds()).contains(&seconds) {
+        return Err((format!("`{cell}` is out of range"), "times lie between 0 and 100 years"));
+    }
+    Ok(Time::from_seconds(seconds))
+}
+
+/// Reads one column's instants, in nanoseconds.
+#[derive(Clone, Default)]
+pub(super) struct Clock {
+    unit: Option<f64>,
+    mark: DecimalMark,
+    order: Option<DateOrder>,
+    /// While the order is unknown, the one day seen. Within it, the order does not matter.
+    only_day: Option<[i16; 3]>,
+    /// Whether the instants count from the start of the recording; unknown before the first.
+    from_start: Option<bool>,
+}
+
+impl Clock {
+    pub(super) fn of(table: &Table, column: usize, unit: Option<f64>, order: Option<DateOrder>) -> Clock {
+        let shown = table.sampled(column).find_map(|cell| match date_fields(split_date(cell).0)? {
+            Fields::Either([13..=31, ..]) => Some(DateOrder::DayFirst),
+            Fields::Either([_, 13..=31, _]) => Some(DateOrder::MonthFirst),
+            // No country writes the month first with dots.
+            Fields::Either(_) => split_date(cell).0.contains('.').then_some(DateOrder::DayFirst),
+            Fields::Known(_) => None,
+        });
+        let unit = unit_of(table.name(column)).or(unit);
+        Clock { unit, mark: table.mark(column), order: order.or(shown), ..Clock::default() }
+    }
+
+    pub(super) fn counts_from_start(&self) -> bool {
+        self.from_start == Some(true)
+    }
+
+    pub(super) fn cell(&mut self, table: &Table, column: usize) -> Result<i64> {
+        self.read(table.cell(column)).map_err(|(cause, fix)| table.error_in(column, cause, fix))
+    }
+
+    pub(super) fn read(&mut self, cell: &str) -> Result<i64, Mistake> {
+        let is_date = cell.contains(':') || date_fields(cell).is_some();
+        let number = if is_date { None } else { self.mark.parse(cell).ok() };
+        let (nanos, from_start) = match number {
+            _ if is_date => (self.date(cell)?, false),
+            Some(number) if number * self.unit.unwrap_or(1.0) >= 5e8 => (epoch(cell, number)?, false),
+            _ => (length(cell, self.mark, self.unit)?.0 as i64, true),
+        };
+        if *self.from_start.get_or_insert(from_start) != from_start {
+            return Err((format!("`{cell}` is not the same kind of time as those above it"), WRITE_A_TIME));
+        }
+        Ok(nanos)
+    }
+
+    fn date(&mut self, cell: &str) -> Result<i64, Mistake> {
+        let unreadable = || (format!("`{cell}` is not a date and time"), WRITE_A_TIME);
+        let (date, time) = split_date(cell);
+        let [year, month, day] = match (date_fields(date).ok_or_else(unreadable)?, self.order) {
+            (Fields::Known(fields), _) => fields,
+            (Fields::Either([month, day, year]), Some(DateOrder::MonthFirst)) => [year, month, day],
+            (Fields::Either(fields), None) if *self.only_day.get_or_insert(fields) != fields => {
+                return Err((format!("`{cell}` could have the day or the month first"), GIVE_THE_ORDER));
+            }
+            (Fields::Either([day, month, year]), _) => [year, month, day],
+        };
+        let small = |field: i16| i8::try_from(field).unwrap_or(0);
+        let date = Date::new(year, small(month), small(day)).ok().filter(|_| (1970..2200).contains(&year));
+        let midnight = date.ok_or_else(unreadable)?.duration_since(Date::constant(1970, 1, 1)).as_secs();
+        Ok(midnight * SECOND + time_of_day(time).ok_or_else(unreadable)?)
+    }
+}
+
+/// Seconds, milliseconds, microseconds or nanoseconds since 1970: only one gives a date in range.
+fn epoch(cell: &str, number: f64) -> Result<i64, Mistake> {
+    if cell.find(['e', 'E']).is_some_and(|digits| digits < 11) {
+        let fix = "use the original file: a spreadsheet drops the digits when it saves";
+        return Err((format!("`{cell}` is a time that has lost its last digits"), fix));
+    }
+    let per_second = [1.0, 1e3, 1e6, 1e9].into_iter().find(|scale| (5e8..LATEST).contains(&(number / scale)));
+    let per_second = per_second.ok_or((format!("`{cell}` is out of range"), WRITE_A_TIME))?;
+    Ok((number * (1e6 / per_second)).round() as i64 * 1_000)
+}
+
+/// The date and the time of day.
+fn split_date(cell: &str) -> (&str, &str) {
+    let Some(colon) = cell.find(':') else { return (cell, "") };
+    let date = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
+    // An access log joins the year to the hour with a colon.
+    if colon - date.len() > 2 {
+        return (&cell[..colon], &cell[colon + 1..]);
+    }
+    (date.strip_suffix(['T', 't']).unwrap_or(date), &cell[date.len()..])
+}
+
+enum Fields {
+    /// Year, month and day.
+    Known([i16; 3]),
+    /// Day and month in either order, then the year.
+    Either([i16; 3]),
+}
+
+fn date_fields(date: &str) -> Option<Fields> {
+    let among = |names: &[&str], word: &str| {
+        names.iter().position(|name| word.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name)))
+    };
+    let is_field = |word: &&str| !["", "at"].contains(word) && among(&WEEKDAYS, word).is_none();
+    let mut fields = date.split([' ', '-', '/', '.', ',']).filter(is_field);
+    let (a, b, c, None) = (fields.next()?, fields.next()?, fields.next()?, fields.next()) else {
+        return None;
+    };
+    let number = |word: &str| word.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']).parse::<i16>().ok();
+    let short = |word: &str| number(word).filter(|_| word.bytes().filter(u8::is_ascii_digit).count() <= 2);
+    let month = |word: &str| among(&MONTHS, word).map(|index| index as i16 + 1);
+    let year = |word: &str| if word.len() == 4 { number(word) } else { short(word).map(|year| year + 2000) };
+    Some(match (month(a), month(b)) {
+        (Some(month), _) => Fields::Known([year(c)?, month, short(b)?]),
+        (_, month) if a.len() == 4 && short(a).is_none() => {
+            Fields::Known([year(a)?, month.or(short(b))?, short(c)?])
+        }
+        (_, Some(month)) => Fields::Known([year(c)?, month, short(a)?]),
+        _ => Fields::Either([short(a)?, short(b)?, year(c)?]),
+    })
+}
+
+/// Nanoseconds after midnight in UTC. A time with no zone is taken as it stands.
+fn time_of_day(text: &str) -> Option<i64> {
+    if text.is_empty() {
+        return Some(0);
+    }
+    let (clock, rest) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()));
+    let format = if clock.matches(':').count() == 1 { "%H:%M" } else { "%H:%M:%S%.f" };
+    let time = BrokenDownTime::parse(format, clock.replace(',', ".")).ok()?.to_time().ok()?;
+    let rest = rest.trim().to_ascii_uppercase();
+    let (hour, zone) = match rest.split_at_checked(2) {
+        Some(("AM", zone)) => (time.hour() % 12, zone),
+        Some(("PM", zone)) => (time.hour() % 12 + 12, zone),
+        _ => (time.hour(), rest.as_str()),
+    };
+    let zone = zone.trim().trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches("UTC").trim();
+    let offset = match zone {
+        "" | "Z" => 0,
+        _ => BrokenDownTime::parse("%z", format!("{:0<5}", zone.replace(':', ""))).ok()?.offset()?.seconds(),
+    };
+    let seconds = i64::from(hour) * 3_600 + i64::from(time.minute()) * 60 + i64::from(time.second());
+    Some((seconds - i64::from(offset)) * SECOND + i64::from(time.subsec_nanosecond()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn one_instant_is_read_in_every_spelling() {
+        for cell in [
+            "2024-03-15T14:30:00Z",
+            "2024-03-15 16:30:00.0000000+02:00",
+            "2024-03-15 16:30:00+02",
+            "2024/03/15 14:30",
+            "15/Mar/2024:09:30:00 -0500",
+            "Fri, 15 Mar 2024 14:30:00 GMT",
+            "March 15th, 2024 at 2:30 PM",
+            "15.03.24 14:30:00,000",
+            "1710513000",
+            "1710513000000",
+            "1710513000000000000",
+        ] {
+            assert_eq!(Clock::default().read(cell), Ok(1_710_513_000 * SECOND), "{cell}");
+        }
+    }
+
+    #[test]
+    fn what_is_unclear_says_why() {
+        for (cell, cause) in [("2024-02-30 10:00", "not a date"), ("1.71051E+12", "lost"), ("12", "no unit")]
+        {
+            assert!(Clock::default().read(cell).unwrap_err().0.contains(cause), "{cell}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2_000))]
+
+        #[test]
+        fn any_text_is_refused_or_in_range(cell in "([0-9]{1,4}[-/. :Té]){0,6}[0-9a-zé+:]{0,12}") {
+            let nanos = Clock::default().read(&cell).unwrap_or(0);
+            prop_assert!((-2e5..LATEST + 2e5).contains(&(nanos as f64 / 1e9)));
+        }
+    }
+}
