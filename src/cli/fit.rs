@@ -1,0 +1,80 @@
+//! `retrysim fit`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::console;
+use crate::analysis::fit::draft::Draft;
+use crate::error::Result;
+use crate::input::recording::{Choice, Recording};
+use crate::input::series::Unit;
+use crate::input::stamp::DateOrder;
+use crate::output::{self, folder};
+use crate::scenario::stem_of;
+
+/// Accepts each word, in any case, for the value in its place.
+fn among<T: Copy + Send + Sync + 'static, const N: usize>(
+    words: [&'static str; N],
+    values: [T; N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(move |given| {
+        words
+            .iter()
+            .position(|word| word.eq_ignore_ascii_case(&given))
+            .map(|at| values[at])
+            .ok_or("unknown word")
+    })
+}
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  retrysim fit results.jtl > api.toml
+  retrysim fit access.log k6.csv > api.toml       load from the log, the server from the test
+  retrysim fit cloudwatch.csv --unit count --json")]
+pub(super) struct Fit {
+    /// Results of k6, JMeter, Locust or hey; Prometheus JSON; Grafana or CloudWatch CSV; access logs;
+    /// arrival times; or a table of concurrency against throughput
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// What a series holds, if its file does not say: requests a second, a minute or in each step, a
+    /// running total, or one request in each row
+    #[arg(long, ignore_case = true, value_parser = among(Unit::WORDS, Unit::ALL))]
+    unit: Option<Unit>,
+    /// The series or run to build the scenario from: its number, or a piece of its name
+    #[arg(long, visible_alias = "block", value_name = "NAME")]
+    series: Option<String>,
+    /// How to read a date such as 01/02/2024
+    #[arg(long, value_name = "ORDER", ignore_case = true, value_parser = among(DateOrder::WORDS, DateOrder::ALL))]
+    dates: Option<DateOrder>,
+    /// The folder for the plots and CSV files [default: under output/, named after the first file]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write no plots
+    #[arg(long)]
+    no_plots: bool,
+    /// Print the figures and the scenario as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Fit {
+    pub(super) fn execute(self) -> Result<()> {
+        let folder = self.out.unwrap_or_else(|| Path::new("output").join(stem_of(&self.files[0]) + "-fit"));
+        folder::check_usable(&folder)?;
+        let choice = Choice { unit: self.unit, dates: self.dates, part: self.series };
+        let recordings =
+            self.files.iter().map(|file| Recording::read(file, &choice)).collect::<Result<Vec<_>>>()?;
+        let fit = crate::analysis::fit::Fit::of(&recordings, &choice)?;
+        let draft = Draft::of(&fit);
+        output::fit::bundle(&fit, &draft, !self.no_plots)?.save(&folder)?;
+        console::print(if self.json {
+            output::fit::json(&fit, &draft)
+        } else {
+            output::fit::scenario(&fit, &draft)
+        })?;
+        console::saved_in(&folder);
+        Ok(())
+    }
+}
