@@ -55,9 +55,10 @@ pub(super) fn read(path: &Path, mut table: Table, choice: &Choice) -> Result<Rec
     let percentiles =
         [table.column(&["50", "totalmedianresponsetime", "medianresponsetime"]), table.column(&["99"])];
     let mut clock = Clock::of(&table, time.unwrap_or(0), None, choice.dates);
-    let (mut rows, mut runs) = (Vec::new(), Vec::new());
+    let (mut rows, mut runs, mut others) = (Vec::new(), Vec::new(), 0);
     while table.advance()? {
         if name.is_some_and(|name| !is_total(table.cell(name))) {
+            others += 1;
             continue;
         }
         let seconds = |column: Option<usize>| {
@@ -84,6 +85,9 @@ pub(super) fn read(path: &Path, mut table: Table, choice: &Choice) -> Result<Rec
     }
     rows.sort_by_key(|row| row.at);
     let mut recording = Recording { rows: table.rows(), ..Recording::new(path, Format::Locust) };
+    if others > 0 {
+        recording.notes.push(format!("Left out: {} not named `Aggregated`.", counted(others, "row")));
+    }
     // The totals start again with each run.
     for run in rows.chunk_by(|a, b| a.requests <= b.requests) {
         match history(run) {

@@ -32,6 +32,12 @@ impl DecimalMark {
         DecimalMark((lead != 0).then_some(if lead > 0 { ',' } else { '.' }))
     }
 
+    /// For cells that should be whole numbers: unless they show otherwise, a mark in them groups digits.
+    pub(crate) fn of_whole(cells: Vec<&str>) -> DecimalMark {
+        let grouper = cells.iter().find_map(|cell| cell.chars().find(|c| ['.', ','].contains(c)));
+        DecimalMark::of(cells.into_iter()).or(DecimalMark(grouper.map(|c| if c == '.' { ',' } else { '.' })))
+    }
+
     pub(crate) fn or(self, other: DecimalMark) -> DecimalMark {
         DecimalMark(self.0.or(other.0))
     }

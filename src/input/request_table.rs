@@ -102,10 +102,17 @@ impl Layout {
         } else {
             return None;
         };
+        let latency = table.column(&[latency])?;
+        // JMeter's milliseconds are whole, but with a comma between cells no spreadsheet groups by points.
+        if format == Format::JMeter
+            && !(table.is_comma_separated() && table.sampled(latency).any(|cell| cell.contains('.')))
+        {
+            table.expect_whole(latency);
+        }
         Some(Layout {
             format,
             time: table.column(&["timestamp", "offset"]),
-            latency: Some((table.column(&[latency])?, Some(unit))),
+            latency: Some((latency, Some(unit))),
             metric: table.column(&["metricname"]).filter(|_| format == Format::K6),
             url: table.column(&["url"]),
             ..Layout::of_any(table, 0)
@@ -205,6 +212,9 @@ impl Layout {
             (_, count) => {
                 note(format!("Left out: {}, which sum other rows.", counted(count, "transaction row")))
             }
+        }
+        if self.format == Format::Arrivals && table.width() > 1 && self.latency.is_none() {
+            note("Each row is counted as one request; no column is named as a latency.".into());
         }
         if untimed > 0 {
             note(format!(

@@ -46,7 +46,7 @@ impl Unit {
         } else if has(&["rate", "irate"]) {
             Some(Unit::Rate)
         } else {
-            has(&["count", "increase"]).then_some(Unit::Count)
+            has(&["count", "requestcount", "increase"]).then_some(Unit::Count)
         }
     }
 }

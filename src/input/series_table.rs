@@ -32,15 +32,22 @@ fn value(table: &Table, column: usize, cell: &str) -> Option<(f64, Option<Unit>)
     table.mark(column).parse(cell).ok().map(|number| (number, None)).or_else(with_unit)
 }
 
-/// Whether most rows are one step, of a second or more, after the one before.
-fn is_regular(table: &Table, time: usize, choice: &Choice) -> bool {
+/// Whether rows come in steps, as a series' do: even ones of a second or more. Once the user has
+/// given a unit, either will do, but one is needed: the unit may be meant for another file.
+fn has_steps(table: &Table, time: usize, choice: &Choice) -> bool {
     let mut clock = Clock::of(table, time, None, choice.dates);
     let mut times: Vec<i64> = table.sampled(time).filter_map(|cell| clock.read(cell).ok()).collect();
     times.sort_unstable();
+    // Several series share each time, whereas requests that do are a crowd.
+    if choice.unit.is_some() {
+        times.dedup();
+    }
     let mut gaps: Vec<i64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
     gaps.sort_unstable();
-    let Some(&step) = gaps.get(gaps.len() / 2).filter(|&&step| step >= SECOND * 9 / 10) else { return false };
-    gaps.iter().filter(|&&gap| (gap - step).abs() <= step / 20).count() * 10 >= gaps.len() * 6
+    let Some(&step) = gaps.get(gaps.len() / 2) else { return choice.unit.is_some() };
+    let is_even = gaps.iter().filter(|&&gap| (gap - step).abs() <= step / 20).count() * 10 >= gaps.len() * 6;
+    let is_long = step >= SECOND * 9 / 10;
+    if choice.unit.is_some() { is_even || is_long } else { is_even && is_long }
 }
 
 impl Layout {
@@ -63,7 +70,7 @@ impl Layout {
             // `token_count` and `retry_count` describe one request.
             Some(Unit::Count) => words(table.name(column))
                 .iter()
-                .all(|word| ["request", "requests", "count"].contains(&word.as_str())),
+                .all(|word| ["request", "requests", "count", "requestcount"].contains(&word.as_str())),
             Some(_) => true,
             None => ["value", "requests", "sum"].contains(&plain(table.name(column)).as_str()),
         };
@@ -72,7 +79,7 @@ impl Layout {
         let is_series = match choice.unit {
             Some(Unit::Request) => false,
             _ if values.iter().any(states_unit) => true,
-            given => !describes_requests && (given.is_some() || is_regular(table, time, choice)),
+            _ => !describes_requests && has_steps(table, time, choice),
         };
         let is_text = |&column: &usize| column != time && !is_numeric(column);
         let named = table.column(&["series", "metric", "metricname", "name", "label"]).filter(is_text);

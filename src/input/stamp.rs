@@ -59,7 +59,7 @@ fn length(cell: &str, mark: DecimalMark, unit: Option<f64>) -> Result<Time, Mist
         (Ok(number), suffix, _) => {
             return Time::parse(&format!("{number}{suffix}")).map_err(|c| (c, NAME_THE_UNIT));
         }
-        _ => return Time::parse(cell).map_err(|cause| (cause, NAME_THE_UNIT)),
+        _ => return Time::parse(cell).map_err(|cause| (cause, "correct the cell, or remove the row")),
     };
     if !(0.0..=Time::LONGEST.seconds()).contains(&seconds) {
         return Err((format!("`{cell}` is out of range"), "times lie between 0 and 100 years"));

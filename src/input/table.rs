@@ -19,6 +19,7 @@ const MAX_COLUMNS: usize = 2_000;
 pub(crate) struct Table {
     path: PathBuf,
     reader: csv::Reader<Text>,
+    separator: u8,
     row: StringRecord,
     /// As written; empty if the file has none.
     header: Vec<String>,
@@ -71,7 +72,12 @@ fn trimmed(cell: &str) -> &str {
 
 fn is_content(row: &StringRecord) -> bool {
     let first = row.get(0).unwrap_or_default().trim_start();
-    !first.starts_with('#') && !first.starts_with("sep=") && row.iter().any(|cell| !trimmed(cell).is_empty())
+    // `#DIV/0!` and `#N/A` are a spreadsheet's broken values, and `#1` may be a name.
+    let is_comment = first.strip_prefix('#').is_some_and(|rest| {
+        let is_broken = rest.starts_with(char::is_uppercase) && !rest.contains(' ');
+        rest.starts_with([' ', '#']) || row.len() == 1 && !is_broken
+    });
+    !is_comment && !first.starts_with("sep=") && row.iter().any(|cell| !trimmed(cell).is_empty())
 }
 
 fn starts_like_a_number(cell: &str) -> bool {
@@ -145,6 +151,7 @@ impl Table {
         let mut table = Table {
             path: path.into(),
             reader: reader(separator, text),
+            separator,
             row: StringRecord::new(),
             width,
             header: Vec::new(),
@@ -189,8 +196,17 @@ impl Table {
         self.after_header
     }
 
+    /// Says that a column holds whole numbers, so that `1.234` and `1,234` there have grouped digits.
+    pub(crate) fn expect_whole(&mut self, column: usize) {
+        self.marks[column] = DecimalMark::of_whole(self.sampled(column).collect()).or(self.marks[column]);
+    }
+
     pub(crate) fn mark(&self, column: usize) -> DecimalMark {
         self.marks.get(column).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn is_comma_separated(&self) -> bool {
+        self.separator == b','
     }
 
     pub(crate) fn width(&self) -> usize {

@@ -34,6 +34,8 @@ fn exact(requests: &Requests, mut each: impl FnMut(&Request, u32)) {
     let start = |request: &Request| request.at - if requests.stamped_at_end { request.nanos() } else { 0 };
     let mut order: Vec<u32> = (0..requests.all.len() as u32).collect();
     order.sort_by_key(|&index| start(&requests.all[index as usize]));
+    // A little is taken off, so that rounding never makes a client's next request overlap its last.
+    let held = |request: &Request| request.nanos() - (request.nanos() / 100).min(SECOND / 500);
     let mut ends = BinaryHeap::new();
     let request = |index: &u32| &requests.all[*index as usize];
     for together in order.chunk_by(|a, b| start(request(a)) == start(request(b))) {
@@ -41,10 +43,8 @@ fn exact(requests: &Requests, mut each: impl FnMut(&Request, u32)) {
         while ends.peek().is_some_and(|&Reverse(end)| end <= now) {
             ends.pop();
         }
-        // A little is taken off, so that rounding never makes a client's next request overlap its last.
-        ends.extend(
-            together.iter().map(|index| Reverse(now.saturating_add(request(index).nanos() / 100 * 99))),
-        );
+
+        ends.extend(together.iter().map(|index| Reverse(now.saturating_add(held(request(index))))));
         together.iter().for_each(|index| each(request(index), ends.len() as u32));
     }
 }

@@ -148,35 +148,37 @@ impl Service {
         }
     }
 
-    /// Only the fast end of the latencies can stand in, since any of them may be mostly waiting.
+    /// Where latencies may be mostly waiting, only their fast end can stand in.
     fn assumed(crowding: &Crowding, is_failing: bool, least_crowded: &[f64], all: &[f64]) -> Service {
         let (levels, at) = (&crowding.levels, |sorted, share| quantile(sorted, share).unwrap_or(0.0));
-        let (least, most) = (at(least_crowded, 0.5), at(all, 0.5));
-        let (seconds, basis) = if all.len() < LEAST {
+        let (quartile, median) = (at(all, 0.25), at(all, 0.5));
+        let guess = |seconds| {
+            if at(all, 0.99) <= 1.05 * seconds {
+                Shape::Constant(seconds)
+            } else {
+                Shape::Exponential(seconds)
+            }
+        };
+        let is_rising = levels[levels.len() - 1].latency > 1.5 * levels[0].latency;
+        let (shape, basis) = if all.len() < LEAST {
+            let count = counted(all.len(), "timed request");
+            (guess(quartile), format!("{count} cannot give a distribution; this is the lower quartile"))
+        } else if is_failing || is_rising || median > 10.0 * at(least_crowded, 0.5) {
+            let basis =
+                "latency shows overload, and is mostly waiting; this is from the five least crowded requests";
+            (guess(at(least_crowded, 0.25).min(quartile)), basis.into())
+        } else if crowding.closed_loop.is_none() && at(all, 0.1) < 0.25 * median {
+            // Behind a standing queue, none would be so much faster than the rest.
             (
-                at(all, 0.25),
-                format!(
-                    "{} cannot give a distribution; this is the lower quartile",
-                    counted(all.len(), "timed request")
-                ),
+                Shape::of(all),
+                "an upper bound: no queue stood, but the load varied too little to rule out waiting".into(),
             )
-        } else if is_failing
-            || most > 10.0 * least
-            || levels[levels.len() - 1].latency > 1.5 * levels[0].latency
-        {
-            let basis = "the server was overloaded, so its latency is mostly waiting; this is from the five least crowded requests";
-            (least.min(at(all, 0.25)), basis.into())
         } else {
             let n = amount(levels[levels.len() / 2].n.round());
             let basis = format!(
-                "with about {n} in flight, waiting cannot be told from work; this is the lower quartile of latency"
+                "with about {n} in flight, waiting cannot be told from work; this is the lower quartile"
             );
-            (at(all, 0.25), basis)
-        };
-        let shape = if at(all, 0.99) <= 1.05 * seconds {
-            Shape::Constant(seconds)
-        } else {
-            Shape::Exponential(seconds)
+            (guess(quartile), basis)
         };
         Service { shape, is_measured: false, basis, calm: Vec::new(), workers: None, slowdown: Vec::new() }
     }
