@@ -5,7 +5,11 @@ const GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’']
 
 /// A file's decimal mark, where its cells give it away.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct DecimalMark(Option<char>);
+pub(crate) struct DecimalMark {
+    mark: Option<char>,
+    /// With no mark known, `1.234` is as unclear as `1,234`.
+    doubts_points: bool,
+}
 
 /// The mark that a cell must be using, if only one reading makes sense.
 fn evidence(cell: &str) -> Option<char> {
@@ -27,30 +31,44 @@ fn evidence(cell: &str) -> Option<char> {
 }
 
 impl DecimalMark {
+    fn known(mark: Option<char>) -> DecimalMark {
+        DecimalMark { mark, doubts_points: false }
+    }
+
     pub(crate) fn of<'a>(cells: impl Iterator<Item = &'a str>) -> DecimalMark {
         let lead: i64 = cells.filter_map(evidence).map(|mark| if mark == ',' { 1 } else { -1 }).sum();
-        DecimalMark((lead != 0).then_some(if lead > 0 { ',' } else { '.' }))
+        DecimalMark::known((lead != 0).then_some(if lead > 0 { ',' } else { '.' }))
     }
 
     /// For cells that should be whole numbers: unless they show otherwise, a mark in them groups digits.
     pub(crate) fn of_whole(cells: Vec<&str>) -> DecimalMark {
         let grouper = cells.iter().find_map(|cell| cell.chars().find(|c| ['.', ','].contains(c)));
-        DecimalMark::of(cells.into_iter()).or(DecimalMark(grouper.map(|c| if c == '.' { ',' } else { '.' })))
+        DecimalMark::of(cells.into_iter())
+            .or(DecimalMark::known(grouper.map(|c| if c == '.' { ',' } else { '.' })))
     }
 
     pub(crate) fn or(self, other: DecimalMark) -> DecimalMark {
-        DecimalMark(self.0.or(other.0))
+        DecimalMark::known(self.mark.or(other.mark))
+    }
+
+    /// For a column that a spreadsheet may have saved: beside `996`, `1.652` may well be a whole number.
+    pub(crate) fn doubting<'a>(self, mut cells: impl Iterator<Item = &'a str>) -> DecimalMark {
+        let has_whole = cells.any(|cell| cell.parse().is_ok_and(|whole: u16| (10..1_000).contains(&whole)));
+        DecimalMark { doubts_points: self.mark.is_none() && has_whole, ..self }
     }
 
     /// The error is the cause, in words.
     pub(crate) fn parse(self, cell: &str) -> Result<f64, String> {
         let finite = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite());
-        if let Some(number) = finite(cell).filter(|_| self.0 != Some(',')) {
+        if self.doubts_points && cell.contains('.') && evidence(cell).is_none() && finite(cell).is_some() {
+            return Err(format!("`{cell}` could have a decimal point or a thousands separator"));
+        }
+        if let Some(number) = finite(cell).filter(|_| self.mark != Some(',')) {
             return Ok(number);
         }
         let not_a_number = || format!("`{cell}` is not a number");
         let text = cell.replace('−', "-");
-        let mark = match evidence(&text).or(self.0) {
+        let mark = match evidence(&text).or(self.mark) {
             Some(mark) => mark,
             None if text.contains(',') && finite(&text.replace(',', "")).is_some() => {
                 return Err(format!("`{cell}` could have a decimal comma or a thousands separator"));

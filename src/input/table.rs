@@ -146,7 +146,9 @@ impl Table {
         sample.retain(|row| !row.iter().map(trimmed).eq(&header));
         let of_file = DecimalMark::of(sample.iter().flatten().map(trimmed));
         let of_column = |column| {
-            DecimalMark::of(sample.iter().filter_map(|row| row.get(column)).map(trimmed)).or(of_file)
+            let cells = || sample.iter().filter_map(|row| row.get(column)).map(trimmed);
+            let mark = DecimalMark::of(cells()).or(of_file);
+            if [b';', b'\t'].contains(&separator) { mark.doubting(cells()) } else { mark }
         };
         let mut table = Table {
             path: path.into(),

@@ -217,6 +217,7 @@ fn bad_or_unclear_data_is_refused_with_its_line() {
         (&PROMETHEUS.replace("560", "+Inf"), "data:2"),
         ("time\n1\n2\n", "has no unit --> data:2"),
         ("1,10\n2,19\n", "three or more"),
+        ("n;rps\n1;65\n9;996\n36;1.652\n", "thousands separator --> data:4"),
         ("", "no rows"),
     ] {
         let message = refusal(content, &[]);
