@@ -3,6 +3,7 @@
 pub(crate) mod assumptions;
 pub(crate) mod capacity;
 pub(crate) mod findings;
+pub(crate) mod fit;
 mod gate;
 pub(crate) mod ranking;
 pub(crate) mod schedule;

@@ -5,6 +5,7 @@ mod capacity;
 mod check;
 mod console;
 mod examples;
+mod fit;
 mod import;
 mod options;
 mod presets;
@@ -44,6 +45,8 @@ enum Command {
     Capacity(capacity::Capacity),
     /// Search for a better retry policy
     Tune(tune::Tune),
+    /// Print a scenario fitted to load-test results, metrics or logs
+    Fit(fit::Fit),
     /// List the built-in scenarios
     Examples(examples::List),
     /// Write a built-in scenario to a file, to edit
@@ -63,6 +66,7 @@ impl Command {
             Command::Check(command) => command.execute()?,
             Command::Capacity(command) => command.execute()?,
             Command::Tune(command) => command.execute()?,
+            Command::Fit(command) => command.execute()?,
             Command::Examples(command) => command.execute()?,
             Command::Init(command) => command.execute()?,
             Command::Presets(command) => command.execute()?,

@@ -2,6 +2,7 @@
 
 mod capacity;
 pub(crate) mod csv;
+pub(crate) mod fit;
 pub(crate) mod folder;
 pub(crate) mod json;
 pub(crate) mod plot;

@@ -2,6 +2,7 @@
 
 pub(crate) mod capacity;
 pub(crate) mod figure;
+pub(crate) mod fit;
 mod font;
 pub(crate) mod front;
 mod layout;

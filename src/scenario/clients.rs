@@ -21,7 +21,6 @@ pub(super) const KEYS: &[Key] = &[
     key("every", Shape::Time, "", "each client sends at this period"),
     key("think", distribution::SHAPE, "", "each client thinks, sends, waits for the end, and repeats"),
     key("burst_at", Shape::Time, "", "each client sends once, at this time"),
-    key("trace", Shape::Text, "", "a file of arrival times, or of rates over time"),
     key(
         "connected",
         Shape::Table(CONNECTED),
@@ -31,6 +30,7 @@ pub(super) const KEYS: &[Key] = &[
     key("every_from", Shape::Words(&["schedule", "success"]), "schedule", "what the period counts from"),
     key("every_jitter", Shape::Number, "0", "each period is longer or shorter by up to this share"),
     key("slow", Shape::Table(SLOW), "", "requests that are slow on every attempt"),
+    key("trace", super::files::TRACE_SHAPE, "", "a file of arrival times, or of rates over time"),
     key("spread", Shape::Time, "0s", "each client's offset is uniform below this"),
     key("concurrency", Shape::Number, "unlimited", "open requests for each client; more wait in order"),
     key("poison", Shape::Number, "0", "the share of requests that always end in 500"),

@@ -2,7 +2,9 @@
 
 mod bad_input;
 mod cli;
+mod data_files;
 mod defences;
+mod fit;
 mod gallery;
 mod import;
 mod invariants;
