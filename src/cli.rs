@@ -7,6 +7,8 @@ mod console;
 mod examples;
 mod fit;
 mod import;
+mod manual;
+mod merge;
 mod options;
 mod presets;
 mod progress;
@@ -57,12 +59,24 @@ enum Command {
     Schedule(Box<schedule::Schedule>),
     /// Turn a gRPC, Envoy, Istio, resilience4j, n8n or AWS config into policies
     Import(import::Import),
+    /// Join the shards of a run into the files that a single run writes
+    Merge(merge::Merge),
+    /// Print a JSON Schema, which gives editors completion for scenario files
+    Schema,
+    /// Print a completion script for a shell
+    Completions(manual::Completions),
+    /// Print the man page
+    Man,
 }
 
 impl Command {
     fn execute(self) -> Result<ExitCode> {
         match self {
             Command::Run(command) => return command.execute(),
+            Command::Merge(command) => return command.execute(),
+            Command::Schema => manual::schema()?,
+            Command::Completions(command) => command.execute()?,
+            Command::Man => manual::man()?,
             Command::Check(command) => command.execute()?,
             Command::Capacity(command) => command.execute()?,
             Command::Tune(command) => command.execute()?,

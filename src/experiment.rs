@@ -3,6 +3,7 @@
 mod cell;
 pub(crate) mod execute;
 mod precision;
+pub(crate) mod shard;
 pub(crate) mod statistics;
 mod stories;
 
@@ -24,6 +25,7 @@ pub struct Experiment<'a> {
     threads: usize,
     precision: Option<(f64, u32)>,
     stories: usize,
+    share: Option<shard::Share>,
     progress: Progress<'a>,
 }
 
@@ -39,7 +41,7 @@ pub struct Results {
 impl<'a> Experiment<'a> {
     /// Runs on every core, as many times as the scenario says.
     pub fn new(scenario: &'a Scenario) -> Experiment<'a> {
-        Experiment { scenario, threads: 0, precision: None, stories: 0, progress: &|_| true }
+        Experiment { scenario, threads: 0, precision: None, stories: 0, share: None, progress: &|_| true }
     }
 
     /// Uses this many threads; 0 means one for each core. The results are the same for any number.
@@ -65,8 +67,7 @@ impl<'a> Experiment<'a> {
 
     /// Simulates every point, policy and run.
     pub fn run(self) -> Result<Results, Error> {
-        let mut results =
-            Results { scenario: self.scenario.clone(), cells: Cell::all(self.scenario), note: None };
+        let mut results = Results::empty(self.scenario);
         self.execute(&mut results.cells, &|model| 0..model.runs)?;
         if let Some((share, max_runs)) = self.precision {
             self.refine(&mut results, share, max_runs)?;

@@ -9,6 +9,7 @@ pub(crate) mod plot;
 pub(crate) mod policies;
 pub(crate) mod report;
 pub(crate) mod schedule;
+pub(crate) mod shard;
 pub(crate) mod stories;
 pub(crate) mod tables;
 pub(crate) mod terminal;

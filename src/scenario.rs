@@ -15,6 +15,7 @@ mod policy;
 pub(crate) mod presets;
 mod replicas;
 mod saved;
+mod schema;
 mod server;
 pub(crate) mod standalone;
 mod sweep;
@@ -30,6 +31,7 @@ use document::Node;
 pub(crate) use document::quoted;
 pub(crate) use expect::Expectation;
 use files::Files;
+pub(crate) use schema::json_schema;
 pub(crate) use sweep::{Axis, MAX_JOBS, MAX_TIMELINE_ROWS};
 pub(crate) use top::{FORMAT, MAX_RUNS};
 
@@ -148,6 +150,11 @@ impl Scenario {
             copies.iter().map(|(written, copy, _)| (written.as_str(), copy.as_str())).collect();
         let text = saved::print(&self.resolved, &self.axes, &aliases);
         (text, copies.into_iter().map(|(_, copy, path)| (copy, path)).collect())
+    }
+
+    /// The files that it reads: each one's name in the scenario, and its path.
+    pub(crate) fn inputs(&self) -> Vec<(String, PathBuf)> {
+        self.files.copies().into_iter().map(|(name, _, path)| (name, path)).collect()
     }
 
     /// An error that points at the deepest part of `path` that the user wrote.

@@ -1,5 +1,7 @@
 //! `retrysim check`.
 
+use std::path::PathBuf;
+
 use clap::Args;
 
 use super::console;
@@ -24,9 +26,11 @@ impl Check {
         let model = scenario.model();
         if self.json {
             let policies: Vec<&str> = model.compared.iter().map(|&tested| model.name_of(tested)).collect();
+            let input = |(name, path): (String, PathBuf)| serde_json::json!({ "name": name, "path": path.to_string_lossy() });
+            let inputs: Vec<_> = scenario.inputs().into_iter().map(input).collect();
             return console::print_json(&serde_json::json!({
                 "name": model.name, "points": scenario.points.len(), "policies": policies, "runs": model.runs,
-                "warnings": scenario.warnings(),
+                "warnings": scenario.warnings(), "inputs": inputs,
             }));
         }
         let warnings = console::warn_about(&scenario);

@@ -9,8 +9,9 @@ use super::console;
 use super::options::{Input, Work, share};
 use super::progress::Meter;
 use crate::error::Result;
+use crate::experiment::shard::Share;
 use crate::experiment::{Experiment, Results};
-use crate::output::{json, stories, terminal};
+use crate::output::{json, shard, stories, terminal};
 
 /// Longer tables are cut on the terminal.
 const ROWS_SHOWN: usize = 72;
@@ -35,13 +36,39 @@ pub(super) struct Run {
     /// Write every event of N requests per policy: the unluckiest, and typical ones
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(0..=100))]
     stories: Option<u16>,
+    /// Do only share I of N of the runs, for `retrysim merge` to join; I counts from 1
+    #[arg(long, value_name = "I/N", value_parser = shard_share, conflicts_with_all = ["precision", "stories"])]
+    shard: Option<Share>,
+}
+
+fn shard_share(text: &str) -> Result<Share, String> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
+    let share = numbers
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .map(|(index, count)| Share { index, count });
+    share.ok_or("write it as 1/4, with the first number from 1 up to the second".into())
 }
 
 impl Run {
     pub(super) fn execute(self) -> Result<ExitCode> {
         let scenario = self.input.load()?;
-        let folder = self.work.folder(&self.input.file, "")?;
+        let suffix = self.shard.map(|Share { index, count }| format!("-shard-{index}-of-{count}"));
+        let folder = self.work.folder(&self.input.file, &suffix.unwrap_or_default())?;
         console::warn_about(&scenario);
+        if let Some(share) = self.shard {
+            let experiment = Experiment::new(&scenario).threads(self.work.threads());
+            let runs = Meter::during(|report| experiment.progress(report).run_share(share))?;
+            shard::bundle(&scenario, share, &runs)?.save(&folder)?;
+            if self.work.json {
+                console::print_json(
+                    &serde_json::json!({ "shard": share.index, "of": share.count, "folder": folder.to_string_lossy() }),
+                )?;
+            }
+            console::saved_in(&folder);
+            return Ok(ExitCode::SUCCESS);
+        }
         let results = Meter::during(|report| {
             let experiment = Experiment::new(&scenario).threads(self.work.threads()).progress(report);
             let experiment = experiment.stories(self.stories.map_or(0, usize::from));

@@ -26,13 +26,19 @@ pub struct Cell {
     pub(crate) stories: Vec<Story>,
     /// Runs that finished before an earlier one. Floating-point sums must be taken in order.
     early: BTreeMap<u32, RunFigures>,
+    holds_runs: bool,
     max_rows: usize,
 }
 
-struct RunFigures {
-    whole: Figures,
-    groups: Vec<Figures>,
-    layers: Vec<[Option<f64>; LAYER_COLUMNS.len()]>,
+/// One run's figures: of the whole, then of each group, then of each layer.
+type RunFigures = Vec<Option<f64>>;
+
+/// Some of a cell's runs, on their way to another machine.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Partial {
+    runs: BTreeMap<u32, RunFigures>,
+    courses: Vec<Course>,
+    latency: Histogram,
 }
 
 impl Cell {
@@ -54,6 +60,7 @@ impl Cell {
                 latency: Histogram::default(),
                 stories: Vec::new(),
                 early: BTreeMap::new(),
+                holds_runs: false,
                 max_rows: model.buckets().max(MAX_TIMELINE_ROWS as usize / courses),
             }));
         }
@@ -65,22 +72,44 @@ impl Cell {
             course.add(&rows[..rows.len().min(self.max_rows)]);
         }
         self.latency.merge(&run.total.latency);
-        let groups = run.groups.iter().map(Figures::of_group).collect();
-        let layers =
-            run.layers.iter().map(|layer| LAYER_COLUMNS.map(|(_, _, figure)| figure(layer))).collect();
-        self.early.insert(number, RunFigures { whole: Figures::of_run(run), groups, layers });
+        let mut figures: RunFigures = Figures::of_run(run).values().collect();
+        run.groups.iter().for_each(|group| figures.extend(Figures::of_group(group).values()));
+        figures.extend(run.layers.iter().flat_map(|layer| LAYER_COLUMNS.map(|(_, _, figure)| figure(layer))));
+        self.early.insert(number, figures);
         self.catch_up();
     }
 
     fn catch_up(&mut self) {
-        while let Some(next) = self.early.remove(&(self.runs.len() as u32)) {
-            self.runs.push(next.whole);
-            let groups = self.groups.iter_mut().flatten().zip(next.groups.iter().flat_map(Figures::values));
-            let layers = self.layers.iter_mut().flatten().zip(next.layers.into_iter().flatten());
-            groups
-                .chain(layers)
-                .for_each(|(moments, value)| value.into_iter().for_each(|value| moments.add(value)));
+        while !self.holds_runs
+            && let Some(next) = self.early.remove(&(self.runs.len() as u32))
+        {
+            self.runs.push(Figures::from_values(&next));
+            let parts = self.groups.iter_mut().flatten().chain(self.layers.iter_mut().flatten());
+            for (moments, value) in parts.zip(next.into_iter().skip(Column::COUNT)) {
+                value.into_iter().for_each(|value| moments.add(value));
+            }
         }
+    }
+
+    /// Keeps each run's figures apart, for a shard.
+    pub(super) fn hold_runs(&mut self) {
+        self.holds_runs = true;
+    }
+
+    pub(super) fn into_partial(self) -> Partial {
+        Partial { runs: self.early, courses: self.courses, latency: self.latency }
+    }
+
+    /// False if its runs have another shape than this cell's.
+    pub(super) fn absorb(&mut self, mut partial: Partial) -> bool {
+        let width = (1 + self.groups.len()) * Column::COUNT + self.layers.len() * LAYER_COLUMNS.len();
+        let fits = partial.courses.len() == self.courses.len()
+            && partial.runs.values().all(|run| run.len() == width);
+        self.courses.iter_mut().zip(&partial.courses).for_each(|(course, part)| course.merge(part));
+        self.latency.merge(&partial.latency);
+        self.early.append(&mut partial.runs);
+        self.catch_up();
+        fits
     }
 
     /// The policy's name, or `as-written` if every caller has its own.

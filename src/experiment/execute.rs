@@ -117,7 +117,12 @@ impl Experiment<'_> {
         }
         // Each cell's first run comes before any second, so the time left is known early.
         jobs.sort_by_key(|(_, job)| job.run);
-        let (owners, jobs): (Vec<usize>, Vec<Job<'_>>) = jobs.into_iter().unzip();
+        let (owners, jobs): (Vec<usize>, Vec<Job<'_>>) = jobs
+            .into_iter()
+            .enumerate()
+            .filter(|(place, _)| self.share.is_none_or(|share| share.has(*place)))
+            .map(|(_, job)| job)
+            .unzip();
         let cells: Vec<Mutex<&mut Cell>> = cells.iter_mut().map(Mutex::new).collect();
         run_jobs(self.scenario, &jobs, self.threads, self.progress, &|job, run| {
             cells[owners[job]].lock().unwrap_or_else(PoisonError::into_inner).add(jobs[job].run, &run);

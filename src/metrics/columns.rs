@@ -212,6 +212,10 @@ impl Figures {
         Figures(std::array::from_fn(|index| value(TABLE[index].3).unwrap_or(f64::NAN)))
     }
 
+    pub(crate) fn from_values(values: &[Option<f64>]) -> Figures {
+        Figures(std::array::from_fn(|index| values.get(index).copied().flatten().unwrap_or(f64::NAN)))
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = Option<f64>> {
         Column::all().map(|column| self.get(column))
     }

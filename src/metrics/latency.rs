@@ -4,7 +4,7 @@ use crate::units::Time;
 
 const CELL_BITS: u32 = 7;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Histogram {
     cells: Vec<u64>,
     count: u64,

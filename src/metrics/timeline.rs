@@ -101,13 +101,19 @@ impl IndexMut<Series> for Row {
 /// For each server, a row a bucket. After the last row nothing happens, and its levels hold.
 pub(crate) type Timeline = Vec<Vec<Row>>;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 struct RowSums {
     values: [u128; SERIES.len()],
     squares: [u128; SERIES.len()],
 }
 
 impl RowSums {
+    fn merge(&mut self, other: &RowSums) {
+        let sums = self.values.iter_mut().chain(&mut self.squares);
+        sums.zip(other.values.iter().chain(&other.squares))
+            .for_each(|(sum, more)| *sum = sum.saturating_add(*more));
+    }
+
     fn add(&mut self, row: &Row) {
         for ((sum, square), value) in self.values.iter_mut().zip(&mut self.squares).zip(row.0) {
             *sum += u128::from(value);
@@ -117,7 +123,7 @@ impl RowSums {
 }
 
 /// One server's rows, summed over runs in integers so that their order does not matter.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Course {
     rows: Vec<RowSums>,
     /// What the runs so far add to any later bucket.
@@ -136,6 +142,16 @@ impl Course {
             .for_each(|(bucket, sums)| sums.add(rows.get(bucket).unwrap_or(&last)));
         self.beyond.add(&last);
         self.runs += 1;
+    }
+
+    pub(crate) fn merge(&mut self, other: &Course) {
+        self.rows.resize(self.rows.len().max(other.rows.len()), self.beyond);
+        self.rows
+            .iter_mut()
+            .enumerate()
+            .for_each(|(bucket, sums)| sums.merge(other.rows.get(bucket).unwrap_or(&other.beyond)));
+        self.beyond.merge(&other.beyond);
+        self.runs += other.runs;
     }
 
     /// The number of buckets up to the last in which anything happened.
