@@ -32,14 +32,15 @@ impl Distribution {
     pub(crate) fn log_normal(p50: Time, p99: Time) -> Distribution {
         Distribution::LogNormal {
             median: p50.nanos(),
-            sigma: ln(p99.nanos() / p50.nanos()) / normal_quantile(0.99),
+            sigma: libm::log(p99.nanos() / p50.nanos()) / normal_quantile(0.99),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn draw(&self, key: Key, purpose: Purpose) -> Time {
         match self {
             Distribution::Constant(time) => *time,
+            Distribution::Exponential { mean } => Time::from_nanos(-mean * ln(1.0 - key.unit(purpose))),
             _ => self.quantile(key.unit(purpose)),
         }
     }

@@ -52,6 +52,8 @@ struct Engine<'m> {
     narrator: Option<Narrator<'m>>,
     /// For draws that belong to no request: restarts, and jitter under `shared_seed`.
     shared_key: Key,
+    /// Every caller is plain, so no request can tell how another's steps within one instant fell among its own.
+    steps_commute: bool,
 }
 
 /// Simulates run number `run`. The result depends on nothing but the arguments.
@@ -80,9 +82,10 @@ impl<'m> Engine<'m> {
         let (stations, pools) = Station::all(model, &callers, &mut queue);
         Engine {
             model,
+            steps_commute: callers.iter().all(|caller| caller.plain),
             now: Time::ZERO,
             queue,
-            requests: Slab::default(),
+            requests: Slab::with_room(model.clients()),
             notes: NoteBook::default(),
             attempts: Slab::default(),
             fleets,
@@ -101,7 +104,13 @@ impl<'m> Engine<'m> {
         let mut guard = guard::Guard::new(self.model);
         loop {
             for _ in 0..guard::EVENTS_BETWEEN_CHECKS {
-                let Some((time, event)) = self.queue.pop().filter(|(time, _)| *time <= horizon) else {
+                // In a large fleet each retry's record is a cache miss. Reading them in batches overlaps the misses.
+                let foresee = |event| match event {
+                    Event::WaitOver(request) => self.requests.touch(request),
+                    Event::WorkDone(attempt) => self.attempts.touch(attempt),
+                    _ => 0,
+                };
+                let Some((time, event)) = self.queue.pop(foresee).filter(|(time, _)| *time <= horizon) else {
                     return Ok(());
                 };
                 debug_assert!(time >= self.now, "time ran backwards");
@@ -115,14 +124,20 @@ impl<'m> Engine<'m> {
         }
     }
 
+    /// Whether a handler with nothing left to do may call the next one, instead of scheduling it for now.
+    #[inline(always)]
+    fn may_go_straight_on(&self) -> bool {
+        self.steps_commute || self.queue.is_quiet()
+    }
+
     /// Schedules an event whose kind tends to fall due in the order scheduled.
-    #[inline]
+    #[inline(always)]
     fn schedule_in(&mut self, lane: Lane, at: Time, event: Event) {
         let ticket = self.queue.ticket();
         self.queue.push(lane, at, event.rank(), ticket, event);
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, at: Time, event: Event) {
         self.schedule_in(Lane::NONE, at, event);
     }

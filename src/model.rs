@@ -64,6 +64,10 @@ impl Model {
         self.duration + self.drain
     }
 
+    pub(crate) fn clients(&self) -> usize {
+        self.groups.iter().map(|group| group.count as usize).sum()
+    }
+
     /// How many buckets the duration holds.
     pub(crate) fn buckets(&self) -> usize {
         self.duration.0.div_ceil(self.bucket.0) as usize

@@ -125,7 +125,7 @@ impl Policy {
 
     /// The wait after `answer`, Retry-After included, or `None` if the hint ends the request.
     /// `previous` carries the backoff's state from one wait to the next.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(&self, answer: Answer, k: u32, luck: impl Luck, previous: &mut f64) -> Option<Time> {
         let backoff = self.exception(answer).map_or(&self.backoff, |exception| &exception.backoff);
         let step = Step { k, previous: *previous, luck };

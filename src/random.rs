@@ -76,7 +76,11 @@ fn unit_from(bits: u64) -> f64 {
 }
 
 /// A sequence of draws that depends on the seed, the run and a name, never on the policy or sweep point.
-pub(crate) struct Stream(ChaCha8Rng);
+pub(crate) struct Stream {
+    source: ChaCha8Rng,
+    /// Drawn one ahead, so that scheduling an arrival does not wait for a logarithm.
+    next_exponential: Option<f64>,
+}
 
 impl Stream {
     pub(crate) fn new(seed: u64, run: u32, name: &str) -> Stream {
@@ -86,25 +90,50 @@ impl Stream {
         for (chunk, word) in bytes.chunks_exact_mut(8).zip([seed, u64::from(run), name.0]) {
             chunk.copy_from_slice(&word.to_le_bytes());
         }
-        Stream(ChaCha8Rng::from_seed(bytes))
+        Stream { source: ChaCha8Rng::from_seed(bytes), next_exponential: None }
     }
 
     #[inline]
     pub(crate) fn key(&mut self) -> Key {
-        Key(self.0.next_u64())
+        Key(self.source.next_u64())
     }
 
     /// Exponential with mean 1.
     #[inline]
     pub(crate) fn exponential(&mut self) -> f64 {
-        -ln(unit_from(self.0.next_u64()))
+        let mut draw = || -ln(unit_from(self.source.next_u64()));
+        let drawn = self.next_exponential.unwrap_or_else(&mut draw);
+        self.next_exponential = Some(draw());
+        drawn
     }
 }
 
-/// The logarithm of a positive, normal number, with the same bits on every machine.
+/// For each 128th of [1, 2): the reciprocal of its middle, and that middle's logarithm.
+static LOGARITHMS: [(f64, f64); 128] = {
+    let (mut table, mut index) = ([(0.0, 0.0); 128], 0);
+    while index < 128 {
+        // ln x = 2 (z + z^3/3 + z^5/5 + ...), where z = (x - 1) / (x + 1).
+        let middle = 1.0 + (index as f64 + 0.5) / 128.0;
+        let (z, mut sum, mut odd) = ((middle - 1.0) / (middle + 1.0), 0.0, 41.0);
+        while odd > 0.0 {
+            sum = sum * z * z + 1.0 / odd;
+            odd -= 2.0;
+        }
+        table[index] = (1.0 / middle, 2.0 * z * sum);
+        index += 1;
+    }
+    table
+};
+
+/// The logarithm of a positive, normal number, to 1e-12, with the same bits on every machine.
+/// It has no branch and no division, which makes it several times faster than libm's.
 #[inline]
 pub(crate) fn ln(x: f64) -> f64 {
-    libm::log(x)
+    let bits = x.to_bits();
+    let (reciprocal, of_middle) = LOGARITHMS[(bits >> 45) as usize % 128];
+    let r = f64::from_bits(bits & ((1 << 52) - 1) | 1023 << 52) * reciprocal - 1.0;
+    let exponent = f64::from((bits >> 52) as i32 - 1023);
+    (exponent * std::f64::consts::LN_2 + of_middle + r) + r * r * (-0.5 + r * (1.0 / 3.0 - r * 0.25))
 }
 
 /// The standard normal quantile, by Acklam's rational approximation (relative error about 1e-9).
@@ -154,6 +183,13 @@ mod tests {
     fn the_normal_quantile_agrees_with_statrs() {
         for p in [1e-12, 1e-4, 0.02, 0.03, 0.3, 0.5, 0.9, 0.99, 1.0 - 1e-9] {
             assert!((normal_quantile(p) - Normal::standard().inverse_cdf(p)).abs() < 1e-7, "{p}");
+        }
+    }
+
+    #[test]
+    fn the_logarithm_agrees_with_libm() {
+        for x in (0..100_000).map(|n| Key(n).unit(Purpose::Wait)).flat_map(|u| [u, u * 1e-15, u * 1e6]) {
+            assert!((ln(x) - libm::log(x)).abs() < 1e-12, "{x}");
         }
     }
 

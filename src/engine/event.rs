@@ -43,7 +43,7 @@ pub(super) enum Event {
 
 impl Event {
     /// At one instant: incident edges, then completions and replies, then timeouts, then sends and arrivals.
-    #[inline]
+    #[inline(always)]
     pub(super) fn rank(self) -> Rank {
         use Event::*;
         match self {
@@ -61,7 +61,7 @@ impl Event {
 }
 
 impl Engine<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn handle(&mut self, event: Event) -> Option<()> {
         match event {
             Event::IncidentEdge { incident } => self.incident_edge(incident),

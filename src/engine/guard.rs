@@ -48,8 +48,7 @@ pub(super) struct Guard {
 
 impl Guard {
     pub(super) fn new(model: &Model) -> Guard {
-        let clients = model.groups.iter().map(|group| group.count as usize).sum();
-        Guard { clients, events: 0, instant: Time::NEVER, events_this_instant: 0 }
+        Guard { clients: model.clients(), events: 0, instant: Time::NEVER, events_this_instant: 0 }
     }
 
     pub(super) fn check(&mut self, engine: &Engine<'_>, pulse: Pulse<'_>) -> Result<(), Fault> {

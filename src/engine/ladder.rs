@@ -9,10 +9,10 @@ use std::collections::BinaryHeap;
 /// The heap alone is used up to this many entries.
 const SMALL: usize = 64;
 /// A bucket on the lowest rung spans 2 to this power.
-const FINEST_BITS: u32 = 12;
+const FINEST_BITS: u32 = 13;
 const RUNGS: usize = 7;
 /// A bucket this small and this low is sorted whole instead of split.
-const SORT_UP_TO: usize = 48;
+const SORT_UP_TO: usize = 256;
 const SORT_BELOW_RUNG: usize = 3;
 
 /// Ordered by `time`, then `order`.
@@ -59,6 +59,7 @@ pub(super) struct Ladder<T> {
     heap: BinaryHeap<Entry<T>>,
     /// The bucket last reached, earliest entry last.
     sorted: Vec<Entry<T>>,
+    is_fresh: bool,
     /// Lowest rung first, so that the first occupied bucket is the earliest.
     buckets: Vec<Vec<Entry<T>>>,
     occupied: [u64; RUNGS * 4],
@@ -75,6 +76,7 @@ impl<T> Default for Ladder<T> {
         Ladder {
             heap: BinaryHeap::new(),
             sorted: Vec::new(),
+            is_fresh: false,
             buckets: Vec::new(),
             occupied: [0; RUNGS * 4],
             base: 0,
@@ -90,7 +92,7 @@ fn width_bits(bucket: usize) -> u32 {
 
 impl<T: Copy> Ladder<T> {
     /// Returns a key that is no later than the entry's, and that `bound` does not now exceed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, entry: Entry<T>) -> u128 {
         if entry.time < self.reached || (self.rungs_from == EMPTY && self.heap.len() < SMALL) {
             self.heap.push(entry);
@@ -101,7 +103,7 @@ impl<T: Copy> Ladder<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn shelve(&mut self, entry: Entry<T>) {
         if self.buckets.is_empty() {
             self.buckets.resize_with(RUNGS * 256, Vec::new);
@@ -141,6 +143,12 @@ impl<T: Copy> Ladder<T> {
         }
     }
 
+    /// The entries of a bucket that has just been sorted, once.
+    #[inline]
+    pub(super) fn take_fresh(&mut self) -> &[Entry<T>] {
+        if std::mem::take(&mut self.is_fresh) { &self.sorted } else { &[] }
+    }
+
     /// The earliest entry.
     pub(super) fn peek(&mut self) -> Option<Entry<T>> {
         while self.rungs_from != EMPTY && self.rungs_from == self.bound() {
@@ -166,6 +174,7 @@ impl<T: Copy> Ladder<T> {
             self.heap.extend(self.sorted.drain(..));
             std::mem::swap(&mut self.sorted, &mut self.buckets[bucket]);
             self.sorted.sort_unstable();
+            self.is_fresh = true;
             self.reached = start.saturating_add(1 << width_bits(bucket));
         } else {
             std::mem::take(&mut self.buckets[bucket]).into_iter().for_each(|entry| self.shelve(entry));

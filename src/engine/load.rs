@@ -100,7 +100,7 @@ impl Engine<'_> {
     }
 
     /// New requests begin only before `duration`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule_beginning(&mut self, group: u16, at: Time, event: Event) {
         if at < self.model.duration {
             self.schedule_in(self.fleets[usize::from(group)].lane, at, event);
@@ -162,7 +162,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule_arrival(&mut self, group: u16) {
         let fleet = &mut self.fleets[usize::from(group)];
         let at = if let Arrivals::Replay(trace) = &fleet.group.arrivals

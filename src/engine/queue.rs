@@ -80,7 +80,7 @@ impl<T: Copy> Queue<T> {
     }
 
     /// A ticket may be kept for a while, but not for an event of this instant.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, lane: Lane, at: Time, rank: Rank, ticket: Ticket, item: T) {
         debug_assert!(at >= self.now, "scheduled in the past");
         if at == self.now {
@@ -89,20 +89,17 @@ impl<T: Copy> Queue<T> {
             return;
         }
         let entry = Entry { time: at.0, order: u64::from(rank) << RANK_SHIFT | ticket.0, item };
-        if lane != Lane::NONE {
-            let (entries, head) = (&mut self.lanes[lane.index()], &mut self.heads[lane.index()]);
-            if entries.back().is_none_or(|last| last.key() <= entry.key()) {
-                entries.push_back(entry);
-                *head = entry.key().min(*head);
-                return;
-            }
+        let entries = &mut self.lanes[lane.index()];
+        if lane != Lane::NONE && entries.back().is_none_or(|last| last.key() <= entry.key()) {
+            entries.push_back(entry);
+            self.heads[lane.index()] = entry.key().min(self.heads[lane.index()]);
+        } else {
+            self.heads[0] = self.heads[0].min(self.ladder.push(entry));
         }
-        self.heads[0] = self.heads[0].min(self.ladder.push(entry));
     }
 
-    /// True only if nothing else is due at this instant. An event scheduled now would then be the
-    /// next, so a handler with nothing left to do may call that event's handler instead.
-    #[inline]
+    /// True only if nothing else is due at this instant, so that an event scheduled for now would be the next.
+    #[inline(never)]
     pub(super) fn is_quiet(&self) -> bool {
         let due = self.heads[..self.lanes_used]
             .iter()
@@ -110,8 +107,9 @@ impl<T: Copy> Queue<T> {
         self.instant_ranks == 0 && !due
     }
 
-    #[inline]
-    pub(super) fn pop(&mut self) -> Option<(Time, T)> {
+    /// `foresee` is shown batches of events that are soon due, so that it can fetch their records together.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, foresee: impl Fn(T) -> u32) -> Option<(Time, T)> {
         loop {
             let (mut lane, mut key) = (0, self.heads[0]);
             for (other, &head) in self.heads[..self.lanes_used].iter().enumerate().skip(1) {
@@ -136,6 +134,11 @@ impl<T: Copy> Queue<T> {
             } else {
                 let entry = self.ladder.step();
                 self.heads[0] = self.ladder.bound();
+                if entry.is_none() {
+                    std::hint::black_box(
+                        self.ladder.take_fresh().iter().fold(0, |sum, soon| sum ^ foresee(soon.item)),
+                    );
+                }
                 entry
             };
             if let Some(entry) = entry {
@@ -182,15 +185,15 @@ mod tests {
                 expected.insert((at, rank, item));
                 for _ in 2..pops {
                     let next = expected.pop_first().map(|(at, _, item)| (at, item));
-                    prop_assert_eq!(queue.pop(), next);
+                    prop_assert_eq!(queue.pop(|_| 0), next);
                     now = next.map_or(now, |(at, _)| at);
                     prop_assert!(!queue.is_quiet() || expected.first().is_none_or(|(at, ..)| *at > now));
                 }
             }
             for (at, _, item) in expected {
-                prop_assert_eq!(queue.pop(), Some((at, item)));
+                prop_assert_eq!(queue.pop(|_| 0), Some((at, item)));
             }
-            prop_assert_eq!(queue.pop(), None);
+            prop_assert_eq!(queue.pop(|_| 0), None);
         }
     }
 }

@@ -46,6 +46,8 @@ impl<T> Id<T> {
     }
 }
 
+/// Aligned, so that reading a record costs one cache miss and not two.
+#[repr(align(64))]
 struct Slot<T> {
     value: T,
     generation: u32,
@@ -64,6 +66,11 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    /// Growing copies aligned records, whereas room that is never used costs no memory.
+    pub(super) fn with_room(records: usize) -> Slab<T> {
+        Slab { slots: Vec::with_capacity(records), free: Vec::new() }
+    }
+
     #[inline]
     pub(super) fn insert(&mut self, value: T) -> Id<T> {
         if let Some(id) = self.free.pop() {
@@ -98,6 +105,12 @@ impl<T> Slab<T> {
     #[inline]
     pub(super) fn live(&self, handle: Handle<T>) -> Option<Id<T>> {
         (self.slots[handle.id.index()].generation == handle.generation).then_some(handle.id)
+    }
+
+    /// Reads a record, live or not, to bring it into the cache.
+    #[inline]
+    pub(super) fn touch(&self, handle: Handle<T>) -> u32 {
+        self.slots.get(handle.id.index()).map_or(0, |slot| slot.generation)
     }
 
     pub(super) fn len(&self) -> usize {

@@ -103,14 +103,14 @@ impl Backoff {
     }
 
     /// Wait `k` as jitter receives it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unjittered(&self, k: u32) -> f64 {
         let grown = self.table.get(k as usize - 1).copied().unwrap_or_else(|| self.grown(k));
         if self.cap_after_jitter || grown < self.cap { grown } else { self.cap }
     }
 
     /// The wait at `step`. `previous` receives what the next step must carry.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(&self, step: Step<impl Luck>, previous: &mut f64) -> Time {
         let nanos = match &self.first {
             Some(first) if step.k == 1 => first.quantile(step.luck.draw(Purpose::Wait, 1, 0)).nanos(),
@@ -124,7 +124,7 @@ impl Backoff {
         self.tick.map_or(wait, |tick| Time(wait.0 - wait.0 % tick.0)).max(self.least)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn jittered(&self, jitter: &Jitter, w: f64, step: Step<impl Luck>, purpose: Purpose) -> f64 {
         let draw = |index| step.luck.draw(purpose, step.k, index);
         match jitter {

@@ -106,12 +106,12 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit(&mut self, attempt: AttemptId) {
         let Attempt { key, station, .. } = self.attempts[attempt];
         let station = &self.stations[usize::from(station)];
         let delay = station.spec.network.draw(key, Purpose::Outbound);
-        if delay == Time::ZERO && self.queue.is_quiet() {
+        if delay == Time::ZERO && self.may_go_straight_on() {
             self.arrive(attempt);
         } else {
             self.schedule_in(
@@ -159,7 +159,7 @@ impl Engine<'_> {
     }
 
     /// Tells the caller's breaker and send rate how an attempt ended.
-    #[inline]
+    #[inline(always)]
     pub(super) fn learn_from(&mut self, attempt: AttemptId, outcome: Outcome) {
         let Attempt { request, pass, .. } = self.attempts[attempt];
         if !self.caller_of(request).plain {
@@ -168,7 +168,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stop_awaiting(&mut self, attempt: AttemptId) {
         let Attempt { request, older, .. } = self.attempts[attempt];
         self.attempts[attempt].awaited = false;
@@ -199,7 +199,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn discard(&mut self, attempt: AttemptId) {
         let request = self.attempts[attempt].request;
         self.attempts.remove(attempt);

@@ -7,7 +7,7 @@ use crate::metrics::story::What;
 use crate::random::{Key, Purpose};
 
 impl Engine<'_> {
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn begin(&mut self, group: u16, client: u32, key: Key) {
         let fleet = &mut self.fleets[usize::from(group)];
         let spec = fleet.group;
@@ -32,7 +32,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, request: RequestId, ending: Ending) {
         let Request { caller: group, client, began, troubled, .. } = self.requests[request];
         let caller = &self.callers[usize::from(group)];

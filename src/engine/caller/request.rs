@@ -43,7 +43,7 @@ impl Engine<'_> {
             u64::from(caller.outer.is_none());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn start(&mut self, request: RequestId) {
         if self.caller_of(request).plain {
             self.launch(request, None)
@@ -136,7 +136,7 @@ impl Engine<'_> {
     }
 
     /// Gives up one reference. With the last, nothing more can happen to the request.
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn release(&mut self, mut request: RequestId) {
         loop {
             let record = &mut self.requests[request];

@@ -11,7 +11,7 @@ use crate::policy::{GaveUp, HedgeFailure, Idempotency, UNLIMITED};
 use crate::units::Time;
 
 impl Engine<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn attempt_failed(&mut self, request: RequestId, answer: Answer) {
         if !self.caller_of(request).plain {
             return self.attempt_failed_with_notes(request, answer);
@@ -22,13 +22,13 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&mut self, request: RequestId, wait: Time) {
         self.tell(request, What::Waits(wait));
         self.schedule(self.now + wait, Event::WaitOver(self.requests.handle(request)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_by_policy(&mut self, request: RequestId, answer: Answer, shift: i64) -> Result<Time, GaveUp> {
         let record = &mut self.requests[request];
         let policy = self.callers[usize::from(record.caller)].policy;

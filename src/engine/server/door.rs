@@ -50,7 +50,7 @@ impl Engine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_arrival(&mut self, station: u16, root: RequestId) {
         let (station, root) = (&mut self.stations[usize::from(station)], &mut self.requests[root]);
         let first = station.height < root.lowest_reached;
@@ -79,17 +79,17 @@ impl Engine<'_> {
     }
 
     /// As `reply`, for a handler that has nothing left to do: the answer may be delivered from here.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reply_last(&mut self, attempt: AttemptId, answer: Answer, delay: Time) {
         match self.address_reply(attempt, answer, delay) {
-            Some((answer, Time::ZERO)) if self.queue.is_quiet() => self.answered(attempt, answer),
+            Some((answer, Time::ZERO)) if self.may_go_straight_on() => self.answered(attempt, answer),
             Some((answer, delay)) => self.post_reply(attempt, answer, delay),
             None => {}
         }
     }
 
     /// The answer with its hint, and how long it takes; none if nobody will receive it.
-    #[inline]
+    #[inline(always)]
     fn address_reply(&mut self, attempt: AttemptId, answer: Answer, delay: Time) -> Option<(Answer, Time)> {
         self.tell_of(attempt, What::Left(answer.outcome));
         let record = &mut self.attempts[attempt];

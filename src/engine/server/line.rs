@@ -31,7 +31,7 @@ impl Line {
         self.waiting
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, discipline: Discipline, now: Time, attempts: &Slab<Attempt>) -> Option<AttemptId> {
         loop {
             let entry = match discipline {
@@ -59,7 +59,7 @@ impl Line {
 
 impl Engine<'_> {
     /// Gives an attempt that has passed the door a worker, a place in the queue, or a 503.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(&mut self, attempt: AttemptId) {
         let Attempt { station, pool: index, awaited, keyed, .. } = self.attempts[attempt];
         let (station, pool) = (&mut self.stations[usize::from(station)], &mut self.pools[usize::from(index)]);

@@ -60,7 +60,7 @@ impl<'m> Engine<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, attempt: AttemptId, root: RequestId) {
         self.tell_of(attempt, What::Executed);
         let root = &mut self.requests[root];
@@ -74,7 +74,7 @@ impl<'m> Engine<'m> {
             u64::from(copies > 1);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete_after_effect(&mut self, attempt: AttemptId) {
         let Attempt { key, station, keyed, .. } = self.attempts[attempt];
         if keyed {
@@ -101,7 +101,7 @@ impl<'m> Engine<'m> {
     }
 
     /// Books the worker's time, and says whether anyone was still waiting for it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free_worker(&mut self, attempt: AttemptId) -> bool {
         let wanted = self.is_wanted(attempt);
         let record = &mut self.attempts[attempt];
