@@ -22,7 +22,9 @@ const UNBOUNDED_RANGE: f64 = 16.0;
 /// How wrong each guessed input is taken to be.
 pub(crate) const ERROR: f64 = 0.2;
 pub(crate) const MAP_LENGTHS: [f64; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
-const MAP_LOADS: u32 = 8;
+/// As multiples of the safe load, or of a lower one if that would pass what the servers can do.
+const MAP_LOADS: [f64; 7] = [0.5, 0.75, 0.9, 1.0, 1.1, 1.25, 1.5];
+const CURVE_STEPS: u32 = 6;
 
 #[derive(Clone)]
 pub(crate) struct Question {
@@ -188,10 +190,9 @@ fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
 
     // Across the whole range, and closely where the chance falls.
     let (from, to) = (safe.value.unwrap_or(loads[0]), never_above.unwrap_or(top));
-    let even = (1..=MAP_LOADS).map(|n| top * f64::from(n) / f64::from(MAP_LOADS));
+    let even = (1..=CURVE_STEPS).map(|n| top * f64::from(n) / f64::from(CURVE_STEPS));
     let close = [-0.5, 0.0, 0.35, 0.7, 1.0, 1.5].map(|share| from + share * (to - from).max(from * 0.04));
-    let mut rates: Vec<f64> =
-        even.clone().chain(close).filter(|rate| (loads[0]..=top).contains(rate)).collect();
+    let mut rates: Vec<f64> = even.chain(close).filter(|rate| (loads[0]..=top).contains(rate)).collect();
     rates.sort_by(f64::total_cmp);
     rates.dedup();
     let curve = rates
@@ -205,7 +206,11 @@ fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
                 bench.trial(&variation::with_incident_length(&at_load(rate), factor), bench::QUICK_RUNS)?,
             ))
         };
-        even.clone().map(cell).collect::<Result<Vec<_>>>()
+        MAP_LOADS
+            .into_iter()
+            .map(|multiple| multiple * safe.value.unwrap_or(today).min(top / 1.5))
+            .map(cell)
+            .collect::<Result<Vec<_>>>()
     };
     let map = MAP_LENGTHS.iter().map(row).collect::<Result<_>>()?;
     bench.reached(0.58);

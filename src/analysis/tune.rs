@@ -121,11 +121,12 @@ impl Tuning {
             tried.iter().filter_map(|tried| tried.candidate).take(FINALISTS).collect();
         tried.retain(|tried| tried.candidate.is_some_and(|candidate| !finalists.contains(&candidate)));
         tried.splice(0..0, search.assess(finalists.clone(), FINAL_RUNS, 0.55..0.85)?);
-        let front: Vec<bool> = tried
-            .iter()
-            .map(|own| own.broken_limits == 0 && !tried.iter().any(|other| other.beats(own)))
-            .collect();
-        tried.iter_mut().zip(front).for_each(|(tried, on_front)| tried.on_front = on_front);
+        for index in 0..tried.len() {
+            // Of policies with the very same figures, the first stands for all.
+            let is_repeat = tried[..index].iter().any(|earlier| earlier.figures == tried[index].figures);
+            let is_beaten = tried.iter().any(|other| other.beats(&tried[index]));
+            tried[index].on_front = tried[index].broken_limits == 0 && !is_repeat && !is_beaten;
+        }
 
         let pick = tried.iter().find_map(|tried| tried.candidate).unwrap_or(finalists[0]);
         let confirmation = search.run(

@@ -1,5 +1,6 @@
 //! Tests through the public library and the real binary, as one program so that it links once.
 
+mod answers;
 mod bad_input;
 mod cli;
 mod data_files;
@@ -9,9 +10,11 @@ mod gallery;
 mod import;
 mod invariants;
 mod presets;
+mod release;
 mod scenarios;
 mod schedule;
 mod semantics;
+mod shards;
 mod support;
 mod support;
 mod theory;

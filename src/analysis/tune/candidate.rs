@@ -79,10 +79,12 @@ impl Candidate {
         let tries = format!("{} with {timeout}", counted(self.attempts as usize, "attempt"));
         let or_no = |name| if name == "none" { "no" } else { name };
         let (base, cap) = (span(self.base.seconds()), span(self.cap.seconds()));
+        let waits =
+            if base == cap { format!("a wait of {base}") } else { format!("waits from {base} to {cap}") };
         match self.attempts {
             1 => tries,
             _ => format!(
-                "{tries}, waits from {base} to {cap}, {} jitter and {} budget",
+                "{tries}, {waits}, {} jitter and {} budget",
                 or_no(self.jitter),
                 or_no(self.budget.name())
             ),
@@ -138,7 +140,10 @@ impl Space {
             place[2..].fill(0);
         }
         let (attempts, base) = (ATTEMPTS[place[0]], self.bases[place[2]]);
-        let cap = base.times(CAP_MULTIPLES[place[3]]);
+        // A cap that no wait reaches would only be noise.
+        let longest =
+            if JITTERS[place[4]] == "decorrelated" { u64::MAX } else { 1 << attempts.saturating_sub(2) };
+        let cap = base.times(CAP_MULTIPLES[place[3]].min(longest));
         Candidate {
             attempts,
             timeout: self.timeouts[place[1]],
@@ -154,7 +159,7 @@ impl Space {
             ATTEMPTS.iter().position(|&attempts| attempts == candidate.attempts),
             self.timeouts.iter().position(|&timeout| timeout == candidate.timeout),
             self.bases.iter().position(|&base| base == candidate.base),
-            CAP_MULTIPLES.iter().position(|&multiple| candidate.base.times(multiple) == candidate.cap),
+            CAP_MULTIPLES.iter().position(|&multiple| candidate.base.times(multiple) >= candidate.cap),
             JITTERS.iter().position(|&jitter| jitter == candidate.jitter),
             Some(candidate.budget as usize),
         ]

@@ -57,8 +57,10 @@ fn limits(mut figure: Figure, answers: Vec<(String, &Answer)>) -> Figure {
             }
         }
         marks.extend(
-            safe.map(|safe| Mark::Label((safe, row), amount(safe), Side::Left, WHITE))
-                .filter(|_| safe > Some(most * 0.08)),
+            safe.map(|safe| {
+                Mark::Label((0.0, row), format!("safe to {}/s", amount(safe)), Side::Right, WHITE)
+            })
+            .filter(|_| safe > Some(most * 0.15)),
         );
         marks.push(Mark::Line(vec![(answer.today, row - 0.45), (answer.today, row + 0.45)], Pen::solid(INK)));
         most = most.max(answer.today);

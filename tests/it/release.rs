@@ -1,0 +1,116 @@
+//! What a release promises: old results open, the manual is true, and the usual companions are there.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+#[test]
+fn results_saved_in_format_1_repeat_in_every_column_that_they_had() {
+    let (sandbox, saved) = (Sandbox::new(), in_repository("tests/saved/format-1"));
+    sandbox.ok(&["run", saved.join("scenario.toml").to_str().unwrap(), "--no-plots", "--out", "again"]);
+    for name in ["runs.csv", "summary.csv", "comparison.csv", "groups.csv", "layers.csv", "timeline.csv"] {
+        let (old, new) = (
+            rows(&std::fs::read_to_string(saved.join(name)).unwrap()),
+            sandbox.rows(&format!("again/{name}")),
+        );
+        assert!(!old.is_empty() && old.len() == new.len(), "{name}");
+        for (old, new) in old.iter().zip(&new) {
+            old.iter().for_each(|(column, value)| assert_eq!(&new[column], value, "{name}: {column}"));
+        }
+    }
+    assert!(
+        sandbox.refused(&["check", "again/scenario.toml", "--set", "format=999"]).contains("later release")
+    );
+}
+
+fn document(name: &str) -> String {
+    std::fs::read_to_string(in_repository(name)).unwrap()
+}
+
+fn keys_in(schema: &Value, found: &mut Vec<String>) {
+    found.extend(
+        schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys().cloned()),
+    );
+    match schema {
+        Value::Object(parts) => parts.values().for_each(|part| keys_in(part, found)),
+        Value::Array(parts) => parts.iter().for_each(|part| keys_in(part, found)),
+        _ => {}
+    }
+}
+
+#[test]
+fn the_manual_names_every_key_and_column() {
+    let (sandbox, mut keys) = (Sandbox::with("s.toml", crate::cli::STORM), Vec::new());
+    keys_in(&serde_json::from_str(&sandbox.ok(&["schema"])).unwrap(), &mut keys);
+    sandbox.ok(&["run", "s.toml", "--no-plots"]);
+    let columns: Vec<String> = sandbox.rows("output/s/runs.csv").remove(0).into_keys().collect();
+    for (pages, names) in [
+        (document("docs/scenario.md") + &document("docs/policy.md"), keys),
+        (document("docs/results.md"), columns),
+    ] {
+        let code: String = pages.split('`').skip(1).step_by(2).collect::<Vec<_>>().join(" ");
+        let words: Vec<&str> = code.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let missing: Vec<&String> = names.iter().filter(|name| !words.contains(&name.as_str())).collect();
+        assert!(names.len() > 30 && missing.is_empty(), "{missing:?}");
+    }
+}
+
+/// Runs the `retrysim` lines of a page's `sh` blocks in order, and holds any `text` block to what they printed.
+fn follow(page: &str) {
+    let (sandbox, text, mut printed) = (Sandbox::new(), document(page), String::new());
+    sandbox.write("scenarios/retry-storm.toml", document("scenarios/retry-storm.toml"));
+    for block in text.split("```").skip(1).step_by(2) {
+        let (kind, body) = block.split_once('\n').unwrap();
+        let commands = body.lines().filter_map(|line| {
+            line.strip_prefix("retrysim ").or(line.strip_prefix("cargo run --release -- "))
+        });
+        for command in commands.filter(|_| kind == "sh") {
+            let command = command.split(" #").next().unwrap();
+            let words = command.split('\'').enumerate().flat_map(|(at, part)| {
+                if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+            });
+            printed += &sandbox.ok(&words.collect::<Vec<_>>());
+        }
+        assert!(
+            kind != "text" || unwrapped(&printed).contains(&unwrapped(body)),
+            "{page} shows\n{body}\nbut its commands print\n{printed}"
+        );
+    }
+    assert!(!printed.is_empty(), "{page} has no commands");
+}
+
+#[test]
+fn the_readme_shows_what_its_commands_print() {
+    follow("README.md");
+}
+
+#[test]
+fn the_how_to_on_jitter_works() {
+    follow("docs/choose-a-jitter.md");
+}
+
+#[test]
+fn the_how_to_on_capacity_works() {
+    follow("docs/capacity.md");
+}
+
+#[test]
+fn the_commands_of_the_other_pages_work() {
+    ["docs/results.md", "docs/gallery.md"].into_iter().for_each(follow);
+}
+
+#[test]
+fn help_completions_and_the_man_page_cover_the_commands() {
+    let sandbox = Sandbox::new();
+    let (completions, man) = (sandbox.ok(&["completions", "bash"]), sandbox.ok(&["man"]));
+    for command in
+        ["run", "check", "capacity", "tune", "fit", "init", "presets", "schedule", "import", "merge"]
+    {
+        assert!(sandbox.ok(&[command, "--help"]).contains("Example"), "{command}");
+        assert!(
+            completions.contains(command) && man.contains(&format!("RETRYSIM {}", command.to_uppercase()))
+        );
+    }
+    let plain = sandbox.command(&["--help"]).env("NO_COLOR", "1").output().unwrap();
+    assert!(!plain.stdout.contains(&0x1b));
+}

@@ -1,0 +1,40 @@
+//! `run --shard` and `merge`.
+
+use crate::cli::STORM;
+use crate::support::*;
+
+fn with_shards() -> Sandbox {
+    let second_group = "[clients.replayed]\ntrace = 't.csv'\n[quota]\nlimit = 2500\n[sweep]\n'server.db.workers' = [8, 30]\n";
+    let sandbox = Sandbox::with("s.toml", format!("{STORM}{second_group}"));
+    sandbox.write("t.csv", "time_s\n1\n7.5\n");
+    for index in 1..=3 {
+        sandbox.ok(&["run", "s.toml", "--shard", &format!("{index}/3"), "--out", &format!("part-{index}")]);
+    }
+    sandbox
+}
+
+#[test]
+fn merged_shards_are_a_single_run_byte_for_byte() {
+    let sandbox = with_shards();
+    let shown = sandbox.ok(&["run", "s.toml", "--out", "single"]);
+    std::fs::remove_file(sandbox.path("t.csv")).unwrap();
+    assert_eq!(sandbox.ok(&["merge", "part-3", "part-1", "part-2", "--out", "merged"]), shown);
+    let (single, merged) = (sandbox.files("single"), sandbox.files("merged"));
+    assert!(single.keys().eq(merged.keys()));
+    single.iter().for_each(|(name, bytes)| assert!(merged[name] == *bytes, "{name}"));
+}
+
+#[test]
+fn missing_repeated_foreign_and_damaged_shards_are_named() {
+    let sandbox = with_shards();
+    sandbox.ok(&["run", "s.toml", "--shard", "1/3", "--seed", "2", "--out", "other"]);
+    assert!(sandbox.refused(&["merge", "part-2"]).contains("missing: 1/3 and 3/3"));
+    assert!(
+        sandbox.refused(&["merge", "part-1", "part-2", "part-3", "part-2"]).contains("shard 2/3 is repeated")
+    );
+    let foreign = sandbox.refused(&["merge", "other", "part-2", "part-3"]);
+    assert!(foreign.contains("foreign") && foreign.contains("--> other"), "{foreign}");
+    sandbox.write("part-3/shard-runs.json.gz", "cut short");
+    assert!(sandbox.refused(&["merge", "part-1", "part-2", "part-3"]).contains("--> part-3"));
+    sandbox.refused(&["run", "s.toml", "--shard", "0/3"]);
+}
