@@ -1,0 +1,162 @@
+//! The live page: a small web server in front of the engine.
+
+mod allowance;
+mod api;
+mod assets;
+mod controls;
+mod edit;
+mod http;
+mod lesson;
+mod probe;
+mod setup;
+mod story;
+mod view;
+
+use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use api::Api;
+use http::{Connection, Refusal, Request};
+
+const MAX_CONNECTIONS: usize = 128;
+
+pub(crate) struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    /// As the user gave it, which may be a name.
+    host: String,
+    api: Api,
+}
+
+impl Server {
+    /// Reads `file` and those that it names. No file is read after this.
+    pub(crate) fn bind(host: &str, port: u16, file: Option<&Path>) -> Result<Server> {
+        let api = Api::new(file)?;
+        let host = host.trim_matches(['[', ']']).to_ascii_lowercase();
+        let refused = |error: std::io::Error| {
+            let fix = match error.kind() {
+                std::io::ErrorKind::AddrInUse | std::io::ErrorKind::PermissionDenied => {
+                    "choose another --port; 0 picks a free one"
+                }
+                _ => "give --host an address of this machine, such as 127.0.0.1",
+            };
+            Error::usage(format!("cannot listen on {host}, port {port}: {error}"), fix)
+        };
+        let listener = TcpListener::bind((host.as_str(), port)).map_err(refused)?;
+        let address = listener.local_addr().map_err(refused)?;
+        Ok(Server { listener, address, host, api })
+    }
+
+    pub(crate) fn url(&self) -> String {
+        match self.address.ip().is_unspecified() {
+            true => format!("http://localhost:{}/", self.address.port()),
+            false => format!("http://{}/", self.address),
+        }
+    }
+
+    pub(crate) fn is_private(&self) -> bool {
+        self.address.ip().is_loopback()
+    }
+
+    /// Answers until the process ends.
+    pub(crate) fn run(&self) {
+        let open = AtomicUsize::new(0);
+        std::thread::scope(|scope| {
+            for stream in self.listener.incoming() {
+                match stream {
+                    Ok(stream) if open.load(Relaxed) < MAX_CONNECTIONS => {
+                        let place = Place::take(&open);
+                        // If no thread can start, the connection closes and the page says so.
+                        let _ =
+                            std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, move || {
+                                self.answer(stream);
+                                drop(place);
+                            });
+                    }
+                    Ok(_) => {}
+                    // Out of descriptors, most likely: let some connections end.
+                    Err(_) => std::thread::sleep(Duration::from_millis(50)),
+                }
+            }
+        });
+    }
+
+    fn answer(&self, stream: TcpStream) {
+        let connection = Connection::new(stream);
+        if let Err(refusal) = connection.read().and_then(|request| self.route(&request, &connection)) {
+            connection.refuse(&refusal);
+        }
+    }
+
+    fn route(&self, request: &Request, connection: &Connection) -> Result<(), Refusal> {
+        let Some(host) = request.header("host").filter(|host| is_ours(host, &self.host, self.is_private()))
+        else {
+            let fix = "open the address that `retrysim serve` printed, or give this name to --host";
+            return Err(Refusal::new(403, "this Host is not the server's", fix));
+        };
+        if request.header("origin").is_some_and(|origin| origin != format!("http://{host}")) {
+            return Err(Refusal::new(403, "the request comes from another site", "use the page itself"));
+        }
+        match (request.method.as_str(), request.path.as_str(), assets::find(&request.path)) {
+            ("GET", _, Some((kind, body))) => connection.send(200, kind, body),
+            ("GET", "/api/start", _) => connection.send(200, http::JSON, self.api.start()),
+            ("POST", path, None) => return self.api.answer(path, request, connection),
+            ("GET", ..) => return Err(Refusal::not_found()),
+            _ => {
+                return Err(Refusal::new(405, "this method is not used here", "use GET, or POST under /api/"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One of a counted number of places, given back when dropped.
+struct Place<'a>(&'a AtomicUsize);
+
+impl Place<'_> {
+    fn take(count: &AtomicUsize) -> Place<'_> {
+        count.fetch_add(1, Relaxed);
+        Place(count)
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Another site can point its own name at this machine, but not an address. Any port will do, for tunnels.
+fn is_ours(header: &str, own_name: &str, is_private: bool) -> bool {
+    let name = match header.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => name,
+        _ => header,
+    };
+    match name.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.is_loopback() || !is_private,
+        Err(_) => name.eq_ignore_ascii_case("localhost") || name.eq_ignore_ascii_case(own_name),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_ours;
+
+    #[test]
+    fn a_shared_server_takes_any_address_but_only_its_own_name() {
+        for (header, when_private, when_shared) in [
+            ("[::1]:80", true, true),
+            ("LocalHost", true, true),
+            ("lectern:8080", true, true),
+            ("192.0.2.7:8080", false, true),
+            ("localhost.example:8080", false, false),
+            ("", false, false),
+        ] {
+            assert_eq!(is_ours(header, "lectern", true), when_private, "{header}");
+            assert_eq!(is_ours(header, "lectern", false), when_shared, "{header}");
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Results as the page draws them.
+
+use std::ops::Range;
+
+use serde_json::{Map, Value, json};
+
+use super::setup::Setup;
+use crate::analysis::findings::stuck_runs;
+use crate::experiment::{Cell, Results};
+use crate::metrics::columns::Column;
+use crate::metrics::timeline::{Course, Series};
+use crate::model::Model;
+use crate::units::Time;
+use crate::words::{percent, span};
+
+const MAX_STEPS: usize = 240;
+const MAX_SPELLS: u64 = 100;
+
+const DRAWN: [(&str, Series); 7] = [
+    ("first", Series::FirstAttempts),
+    ("retries", Series::Retries),
+    ("capacity", Series::Capacity),
+    ("queue", Series::Queue),
+    ("useful", Series::Useful),
+    ("wasted", Series::Wasted),
+    ("duplicates", Series::Duplicates),
+];
+
+/// The stretch of time that is drawn, in steps of one or more buckets.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) steps: usize,
+    per_step: usize,
+    pub(super) step: Time,
+}
+
+impl Window {
+    /// To the end of a steady load, or of all activity if there are only bursts.
+    pub(super) fn of(results: &Results) -> Window {
+        let model = results.scenario.model();
+        let active = results.cells[0].courses.iter().map(Course::active_buckets).max().unwrap_or(0);
+        let buckets = if model.has_steady_load() { model.buckets() } else { active + active / 10 + 1 };
+        let per_step = buckets.div_ceil(MAX_STEPS);
+        Window { steps: (buckets / per_step).max(1), per_step, step: model.bucket.times(per_step as u64) }
+    }
+
+    fn buckets(self, step: usize) -> Range<usize> {
+        step * self.per_step..(step + 1) * self.per_step
+    }
+
+    /// Counts become rates a second, and levels their mean.
+    fn series(self, course: &Course, series: Series) -> Vec<f64> {
+        let over = if series.is_count() { self.step.seconds() } else { self.per_step as f64 };
+        let sum = |step| self.buckets(step).map(|bucket| course.mean(bucket, series)).sum::<f64>();
+        (0..self.steps).map(|step| short(sum(step) / over)).collect()
+    }
+}
+
+/// With no more digits than a chart can use.
+pub(super) fn short(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(value)
+}
+
+/// The verdict in a few words, and its tone.
+fn state(cell: &Cell) -> (&'static str, String) {
+    let runs = |column| cell.figure(column).map_or(0, |figure| figure.runs);
+    let (stuck, draining, recovered) =
+        (stuck_runs(cell), runs(Column::RecoveryEstimate), runs(Column::RecoveryTime));
+    let success = cell.figure(Column::SuccessRate).map(|success| success.mean);
+    match success {
+        None => ("mixed", "No requests".into()),
+        _ if stuck == cell.runs.len() => ("bad", "Never recovers".into()),
+        _ if stuck > 0 => ("mixed", format!("Stuck in {stuck} of {} runs", cell.runs.len())),
+        _ if draining > recovered => ("mixed", "Still draining".into()),
+        _ if recovered > 0 => match cell.mean(Column::RecoveryTime) {
+            0.0 => ("good", "Recovers at once".into()),
+            seconds => ("good", format!("Recovers in {}", span(seconds))),
+        },
+        Some(success @ 0.99..) => ("good", format!("{} succeed", percent(success))),
+        Some(success) => {
+            (if success < 0.5 { "bad" } else { "mixed" }, format!("{} fail", percent(1.0 - success)))
+        }
+    }
+}
+
+fn figures(cell: &Cell) -> Vec<Value> {
+    let is_seen = |column| cell.mean(column) > 0.0;
+    [
+        (Column::SuccessRate, "succeed", true),
+        (Column::Amplification, "attempts each", true),
+        (Column::PeakRetryRate, "peak retries", true),
+        (Column::WastedWork, "work wasted", true),
+        (Column::Duplicates, "duplicates", is_seen(Column::Duplicates)),
+        (Column::Cost, "cost", is_seen(Column::Cost)),
+    ]
+    .into_iter()
+    .filter(|(.., is_shown)| *is_shown)
+    .filter_map(|(column, label, _)| {
+        Some(json!({ "label": label, "value": column.unit().show(cell.figure(column)?.mean) }))
+    })
+    .collect()
+}
+
+fn spells(model: &Model, end: f64) -> Vec<Value> {
+    let mut spells = Vec::new();
+    for incident in &model.incidents {
+        let starts = (0..incident.occurrences(model.duration).min(MAX_SPELLS)).map(|n| incident.start(n));
+        spells.extend(starts.take_while(|start| start.seconds() < end).map(|start| {
+            let (from, to) = (start.seconds(), (start + incident.lasts).seconds().min(end));
+            json!({ "name": incident.name, "from": from, "to": to, "action": incident.is_action })
+        }));
+    }
+    spells.truncate(MAX_SPELLS as usize);
+    spells
+}
+
+pub(super) fn describe(setup: &Setup, results: &Results, window: Window) -> Value {
+    let (model, cell, server) = (setup.model(), &results.cells[0], setup.server());
+    let drawn = DRAWN.into_iter().filter(|(_, series)| series.applies(model, cell.tested, server));
+    let series: Map<String, Value> = drawn
+        .map(|(name, series)| (name.into(), window.series(&cell.courses[server], series).into()))
+        .collect();
+    let (tone, state) = state(cell);
+    json!({
+        "runs": cell.runs.len(),
+        "tone": tone,
+        "state": state,
+        "verdict": results.verdict(),
+        "figures": figures(cell),
+        "server": model.servers[server].name,
+        "timeout": model.links(cell.tested).iter().find(|link| link.to == server)
+            .and_then(|link| model.layers(link.policy).filter_map(|policy| policy.timeout).min())
+            .map(Time::seconds),
+        "step": window.step.seconds(),
+        "series": series,
+        "spells": spells(model, window.step.seconds() * window.steps as f64),
+    })
+}
