@@ -78,7 +78,7 @@ export class Chart {
     const kind = this.#kind;
     const em = rem();
     const { width, height } = this.#plot.getBoundingClientRect();
-    const [left, right, head, foot] = [3.1 * em, width - 1.1 * em, 0.4 * em, height - 1.3 * em];
+    const [left, right, head, foot] = [3.4 * em, width - 1.1 * em, 0.4 * em, height - 1.3 * em];
     if (right <= left) return;
     this.#area = { left, width: right - left, seconds };
     const x = (/** @type {number} */ time) => left + (time / seconds) * (right - left);
