@@ -106,7 +106,11 @@ impl Server {
             ("POST", path, None) => return self.api.answer(path, request, connection),
             ("GET", ..) => return Err(Refusal::not_found()),
             _ => {
-                return Err(Refusal::new(405, "this method is not used here", "use GET, or POST under /api/"));
+                return Err(Refusal::new(
+                    405,
+                    "this method is not used here",
+                    "use GET, or POST under /api/",
+                ));
             }
         }
         Ok(())
