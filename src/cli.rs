@@ -14,6 +14,7 @@ mod presets;
 mod progress;
 mod run;
 mod schedule;
+mod serve;
 mod tune;
 
 use std::process::ExitCode;
@@ -67,6 +68,8 @@ enum Command {
     Completions(manual::Completions),
     /// Print the man page
     Man,
+    /// Start a local page with sliders, live charts and a lesson
+    Serve(serve::Serve),
 }
 
 impl Command {
@@ -86,6 +89,7 @@ impl Command {
             Command::Presets(command) => command.execute()?,
             Command::Schedule(command) => command.execute()?,
             Command::Import(command) => command.execute()?,
+            Command::Serve(command) => command.execute()?,
         }
         Ok(ExitCode::SUCCESS)
     }

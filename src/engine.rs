@@ -65,7 +65,9 @@ pub(crate) fn simulate(
     pulse: Pulse<'_>,
 ) -> Result<Run, Fault> {
     let mut engine = Engine::new(model, tested, run);
-    engine.narrator = listener.map(|listener| Narrator::new(listener));
+    if let Some(listener) = listener {
+        engine.narrator = Some(Narrator::new(listener));
+    }
     engine.schedule_incidents();
     engine.schedule_readings();
     engine.schedule_autoscaling();

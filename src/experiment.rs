@@ -77,6 +77,11 @@ impl<'a> Experiment<'a> {
         }
         Ok(results)
     }
+
+    /// Adds the runs that follow those already in `results`.
+    pub(crate) fn add_runs(self, results: &mut Results, runs: std::ops::Range<u32>) -> Result<()> {
+        self.execute(&mut results.cells, &|_| runs.clone())
+    }
 }
 
 impl Results {

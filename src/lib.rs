@@ -51,6 +51,8 @@ mod analysis;
 
 mod output;
 
+mod serve;
+
 #[doc(hidden)]
 pub mod cli;
 

@@ -114,6 +114,11 @@ impl Scenario {
         Ok(scenario)
     }
 
+    /// Reads another text, which may name the files that this one has read, and no others.
+    pub(crate) fn parse_beside(&self, text: &str, name: &str, overrides: &[&str]) -> Result<Scenario> {
+        Scenario::read(&Origin::whole(name, text), name, self.files.sealed(), overrides)
+    }
+
     /// The same scenario with more overrides.
     pub(crate) fn with(&self, overrides: &[&str]) -> Result<Scenario> {
         Scenario::build(self.written.clone(), &self.stem, self.files.clone(), overrides)

@@ -78,7 +78,7 @@ pub(super) fn pool(threads: usize) -> Result<rayon::ThreadPool> {
     pool.map_err(|error| Error::Other(format!("cannot start threads: {error}")))
 }
 
-pub(super) fn explain(fault: Fault, scenario: &Scenario, Job { model, tested, .. }: Job<'_>) -> Error {
+pub(crate) fn explain(fault: Fault, scenario: &Scenario, Job { model, tested, .. }: Job<'_>) -> Error {
     let policy = model.name_of(tested);
     match fault {
         Fault::Stopped => Error::Stopped,

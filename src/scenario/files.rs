@@ -40,6 +40,11 @@ impl Files {
         Files { folder: Some(folder.into()), ..Files::default() }
     }
 
+    /// What has been read so far, with no way to read more.
+    pub(super) fn sealed(&self) -> Files {
+        Files { traces: self.traces.clone(), samples: self.samples.clone(), ..Files::default() }
+    }
+
     pub(super) fn read_aliases(&mut self, document: &Node) -> Result<()> {
         for entry in document.get("files").map_or(&[][..], Node::entries) {
             self.aliases.insert(entry.key.clone(), entry.text()?);
@@ -47,7 +52,7 @@ impl Files {
         Ok(())
     }
 
-    fn locate(&mut self, node: &Node) -> Result<(String, PathBuf)> {
+    fn locate(&mut self, node: &Node) -> Result<PathBuf> {
         let name = node.text()?;
         let Some(folder) = &self.folder else {
             return Err(
@@ -62,12 +67,12 @@ impl Files {
                 "paths are relative to the scenario",
             ));
         };
-        self.used.insert(name.clone(), path.clone());
-        Ok((name, path.clone()))
+        self.used.insert(name, path.clone());
+        Ok(path.clone())
     }
 
     pub(super) fn trace(&mut self, node: &mut Node) -> Result<Arc<Trace>> {
-        let ((name, path), choice) = if node.is_table() {
+        let (file, choice) = if node.is_table() {
             let mut fields = Fields::open(node, TRACE_KEYS)?;
             if fields.has("series") {
                 fields.refuse("block", "cannot be used with `series`")?;
@@ -79,12 +84,13 @@ impl Files {
                     .map(|at| DateOrder::ALL[at]),
                 part: fields.table.get("series").or(fields.table.get("block")).map(Node::label),
             };
-            (self.locate(fields.need("file")?)?, choice)
+            (fields.need("file")?.clone(), choice)
         } else {
-            (self.locate(node)?, Choice::default())
+            (node.clone(), Choice::default())
         };
-        let known = (name, choice);
+        let known = (file.text()?, choice);
         if !self.traces.contains_key(&known) {
+            let path = self.locate(&file)?;
             let is_plain = known.1 == Choice::default();
             let trace = if is_plain { trace::read_trace(&path) } else { trace::read_chosen(&path, &known.1) };
             self.traces.insert(known.clone(), trace?.into());
@@ -94,8 +100,9 @@ impl Files {
 
     /// Sorted.
     pub(super) fn samples(&mut self, node: &Node) -> Result<Arc<[Time]>> {
-        let (name, path) = self.locate(node)?;
+        let name = node.text()?;
         if !self.samples.contains_key(&name) {
+            let path = self.locate(node)?;
             let mut samples = trace::read_samples(&path)?;
             samples.sort_unstable();
             self.samples.insert(name.clone(), samples.into());

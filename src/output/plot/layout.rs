@@ -8,7 +8,7 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::figure::{Axis, Colour, Figure, GREY, INK, Mark, Panel, Pen, SHADE, Side, Swatch, WHITE};
+use super::figure::{Axis, Colour, Figure, GREY, INK, Mark, Panel, Pen, Point, SHADE, Side, Swatch, WHITE};
 use super::font;
 use super::recording::{Recording, UNITS};
 
@@ -222,7 +222,7 @@ fn draw_panel(
     )?)
 }
 
-fn draw_mark(area: &Area<'_>, mark: &Mark, place: &dyn Fn(&(f64, f64)) -> (i32, i32)) -> Drawn {
+fn draw_mark(area: &Area<'_>, mark: &Mark, place: &dyn Fn(&Point) -> (i32, i32)) -> Drawn {
     match mark {
         Mark::Area(points, colour, opacity) => {
             area.draw(&Polygon::new(points.iter().map(place).collect::<Vec<_>>(), colour.mix(*opacity)))?;

@@ -93,39 +93,47 @@ pub(super) fn heat_cells(
     marks.flatten().collect()
 }
 
-/// Of the first headline figure that differs across the grid.
+/// Of the first headline figure that differs across the grid, or for a lone policy the first four.
 pub(super) fn heat_map(focus: &Focus<'_>) -> Option<Figure> {
     let results = focus.results;
     let [rows, columns] = &results.scenario.axes[..] else { return None };
-    let range = |column| {
+    let range = |column: Column| {
         let means =
             || results.cells.iter().filter_map(move |cell| cell.figure(column)).map(|estimate| estimate.mean);
         (means().fold(f64::INFINITY, f64::min), means().fold(0.0, f64::max))
     };
-    let varies = |&column: &Column| range(column).1 > range(column).0 * 1.05;
-    let column = headline_columns(results.cells.iter(), focus.model)
-        .into_iter()
-        .find(varies)
-        .unwrap_or(Column::SuccessRate);
-    let (least, most) =
-        if matches!(column.unit(), Unit::Share | Unit::Flag) { (0.0, 1.0) } else { range(column) };
-    let mut figure =
-        focus.figure("sweep", &format!("{} across the sweep", capitalised(column.title())), false);
-    for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
-        figure.explain(&column.unit().show(least + (most - least) * share), Swatch::Fill(heat(share).0));
-    }
     let (across, down) = (columns.labels(), rows.labels());
-    figure.columns = if across.len() > 6 { 1 } else { focus.policies().count().min(2) };
-    for policy in focus.policies() {
-        let own = results.cells.iter().filter(|cell| cell.policy() == policy);
-        let cells: Vec<_> = own
-            .filter_map(|c| Some(((c.point % across.len(), c.point / across.len()), c.figure(column)?.mean)))
-            .collect();
-        let marks = heat_cells(&cells, column.unit(), across.len() <= 14 && down.len() <= 20, |value| {
-            (value - least) / (most - least)
-        });
-        let (x, y) = (Axis::names(&columns.name, &across), Axis::names(&rows.name, &down));
-        figure.panels.push(Panel { title: policy.into(), x, y, marks });
+    let labelled = across.len() <= 14 && down.len() <= 20;
+    let varying = headline_columns(results.cells.iter(), focus.model)
+        .into_iter()
+        .filter(|&c| range(c).1 > range(c).0 * 1.05);
+    let mut shown: Vec<Column> =
+        varying.take(if labelled && focus.policies().count() == 1 { 4 } else { 1 }).collect();
+    shown.extend(shown.is_empty().then_some(Column::SuccessRate));
+    let mut figure = focus.figure("sweep", "Across the sweep", false);
+    for &column in &shown {
+        let (least, most) =
+            if matches!(column.unit(), Unit::Share | Unit::Flag) { (0.0, 1.0) } else { range(column) };
+        for share in [0.0, 0.25, 0.5, 0.75, 1.0].into_iter().filter(|_| shown.len() == 1) {
+            figure.explain(&column.unit().show(least + (most - least) * share), Swatch::Fill(heat(share).0));
+        }
+        for policy in focus.policies() {
+            let own = results.cells.iter().filter(|cell| cell.policy() == policy);
+            let cells: Vec<_> = own
+                .filter_map(|c| {
+                    Some(((c.point % across.len(), c.point / across.len()), c.figure(column)?.mean))
+                })
+                .collect();
+            let marks = heat_cells(&cells, column.unit(), labelled, |value| (value - least) / (most - least));
+            let (x, y) = (Axis::names(&columns.name, &across), Axis::names(&rows.name, &down));
+            figure.panels.push(Panel {
+                title: format!("{} · {policy}", capitalised(column.title())),
+                x,
+                y,
+                marks,
+            });
+        }
     }
-    Some(Figure { panel_height: (40.0 * down.len() as f64).clamp(150.0, 420.0), ..figure })
+    let per_row = if across.len() > 6 { 1 } else { figure.panels.len().min(2) };
+    Some(Figure { columns: per_row, panel_height: (40.0 * down.len() as f64).clamp(150.0, 420.0), ..figure })
 }
