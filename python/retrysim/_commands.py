@@ -1,0 +1,123 @@
+"""One function for each command. Their keywords are the command's flags."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from ._errors import InputError
+from ._job import Location, Scenario, Settings, prepare
+from ._results import Capacity, Run, Schedule, Tuning
+from ._values import flags
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def run(
+    scenario: Scenario,
+    *,
+    set: Settings | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    precision: float | str | None = None,
+    max_runs: int | None = None,
+    stories: int | None = None,
+    out: Location | None = None,
+    plots: bool = True,
+    threads: int | None = None,
+    client: "Client | None" = None,
+    shards: int | None = None,
+) -> Run:
+    """Simulates every sweep point, policy and run.
+
+    `scenario` is a file's path, or a dict of the same shape. `set` changes values by their dotted
+    paths. Files are kept only if `out` names a folder. With a Dask `client` the work is spread
+    over its cluster in `shards` parts, and the result is the same to the byte.
+    """
+    if client is None and shards is not None:
+        raise InputError("error: `shards` needs a Dask `client`")
+    with prepare(scenario, out, set, runs=runs, seed=seed) as job:
+        work = flags(precision=precision, max_runs=max_runs, stories=stories)
+        output = flags(out=job.out, no_plots=not plots)
+        if client is None:
+            data = job.ask("run", *work, *output, *flags(threads=threads))
+        else:
+            from ._cluster import spread
+
+            # Dask runs one task for each of a worker's threads.
+            work += flags(threads=1 if threads is None else threads)
+            data = spread(job, client, shards, work, output)
+        return Run(data, job.saved(), data["warnings"])
+
+
+def capacity(
+    scenario: Scenario,
+    *,
+    set: Settings | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    recover_within: str | timedelta | None = None,
+    chance: float | str | None = None,
+    growth: float | str | None = None,
+    worker_price: float | None = None,
+    server: str | None = None,
+    out: Location | None = None,
+    plots: bool = True,
+    threads: int | None = None,
+) -> Capacity:
+    """Finds how much load is safe, and how many workers are needed.
+
+    A load is safe if a share `chance` of runs recover from the incident in `recover_within`.
+    `growth` is the load's growth in a month.
+    """
+    question = flags(
+        recover_within=recover_within, chance=chance, growth=growth, worker_price=worker_price, server=server
+    )
+    with prepare(scenario, out, set, runs=runs, seed=seed) as job:
+        data = job.ask("capacity", *question, *flags(out=job.out, no_plots=not plots, threads=threads))
+        return Capacity(data, job.saved(), job.ask("check")["warnings"])
+
+
+def tune(
+    scenario: Scenario,
+    *,
+    set: Settings | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    policy: str | None = None,
+    out: Location | None = None,
+    plots: bool = True,
+    threads: int | None = None,
+) -> Tuning:
+    """Searches for a policy that betters `policy` and keeps the scenario's `expect` lines."""
+    with prepare(scenario, out, set, runs=runs, seed=seed) as job:
+        data = job.ask("tune", *flags(policy=policy, out=job.out, no_plots=not plots, threads=threads))
+        return Tuning(data, job.saved(), job.ask("check")["warnings"])
+
+
+def schedule(
+    scenario: Scenario | None = None,
+    *,
+    policy: str | Sequence[str] | None = None,
+    preset: str | Sequence[str] | None = None,
+    set: Settings | None = None,
+    failure: int | str | None = None,
+    takes: str | timedelta | None = None,
+    retry_after: str | timedelta | None = None,
+    retry_after_on: int | None = None,
+    rows: int | None = None,
+    no_limits: bool = False,
+    out: Location | None = None,
+    **keys: object,
+) -> Schedule:
+    """Lists the waits of one request whose every attempt fails.
+
+    Policies come from a scenario or from presets. Policy keys, as keywords or in `set`, change
+    each of them, or make one: `schedule(attempts=5, backoff="exponential", base="1s")`.
+    """
+    question = flags(
+        failure=failure, takes=takes, retry_after=retry_after, retry_after_on=retry_after_on, rows=rows
+    )
+    with prepare(scenario, out, {**(set or {}), **keys}, no_limits=no_limits) as job:
+        data = job.ask("schedule", *question, *flags(policy=policy, preset=preset, out=job.out))
+        return Schedule(data, job.saved(), [])
