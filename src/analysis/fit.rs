@@ -9,6 +9,7 @@ pub(crate) mod usl;
 use std::collections::BTreeMap;
 
 use crate::error::{Error, Result};
+use crate::experiment::statistics::{Z_95, wilson};
 use crate::input::recording::{Choice, Data, Part, Recording};
 use crate::input::requests::{Ending, Requests};
 use arrivals::Arrivals;
@@ -95,6 +96,19 @@ impl Finding {
             crowding,
             usl: None,
         }
+    }
+
+    /// The 95% interval of the mean rate. Bursty arrivals widen it, by the spread of their gaps.
+    pub(crate) fn rate_interval(&self) -> Option<(f64, f64)> {
+        let arrivals = self.arrivals.as_ref()?;
+        let half =
+            arrivals.mean * Z_95 * arrivals.gap_cv? / self.requests.filter(|&count| count > 1.0)?.sqrt();
+        Some(((arrivals.mean - half).max(0.0), arrivals.mean + half))
+    }
+
+    /// Wilson's 95% interval, which takes failures to be independent.
+    pub(crate) fn error_interval(&self) -> Option<(f64, f64)> {
+        Some(wilson(self.error_share()?, self.requests.filter(|&count| count >= 1.0)? as usize))
     }
 
     pub(crate) fn error_share(&self) -> Option<f64> {

@@ -124,7 +124,9 @@ impl Tuning {
         for index in 0..tried.len() {
             // Of policies with the very same figures, the first stands for all.
             let is_repeat = tried[..index].iter().any(|earlier| earlier.figures == tried[index].figures);
-            let is_beaten = tried.iter().any(|other| other.beats(&tried[index]));
+            // A screened policy's few runs are too noisy to unseat a finalist.
+            let is_beaten =
+                tried.iter().any(|other| other.runs >= tried[index].runs && other.beats(&tried[index]));
             tried[index].on_front = tried[index].broken_limits == 0 && !is_repeat && !is_beaten;
         }
 

@@ -6,6 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::console;
+use super::progress::Meter;
 use crate::analysis::fit::draft::Draft;
 use crate::error::Result;
 use crate::input::recording::{Choice, Recording};
@@ -64,8 +65,9 @@ impl Fit {
         let folder = self.out.unwrap_or_else(|| Path::new("output").join(stem_of(&self.files[0]) + "-fit"));
         folder::check_usable(&folder)?;
         let choice = Choice { unit: self.unit, dates: self.dates, part: self.series };
-        let recordings =
-            self.files.iter().map(|file| Recording::read(file, &choice)).collect::<Result<Vec<_>>>()?;
+        let recordings = Meter::spinning("reading", || {
+            self.files.iter().map(|file| Recording::read(file, &choice)).collect::<Result<Vec<_>>>()
+        })?;
         let fit = crate::analysis::fit::Fit::of(&recordings, &choice)?;
         let draft = Draft::of(&fit);
         output::fit::bundle(&fit, &draft, !self.no_plots)?.save(&folder)?;

@@ -34,6 +34,15 @@ impl Meter {
         result
     }
 
+    /// For work whose length is not known ahead, such as reading a stream.
+    pub(super) fn spinning<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
+        let spinner = ProgressBar::new_spinner().with_message(doing);
+        spinner.enable_steady_tick(QUIET_FOR / 2);
+        let result = work();
+        spinner.finish_and_clear();
+        result
+    }
+
     fn show(&self, share: f64) {
         let (elapsed, position) = (self.started.elapsed(), (share * STEPS) as u64);
         if elapsed < QUIET_FOR {
@@ -45,7 +54,9 @@ impl Meter {
         });
         bar.set_position(position);
         let whole = elapsed.as_secs_f64() / share;
-        if elapsed >= ESTIMATE_AFTER && whole.is_finite() && whole >= LONG_SECONDS {
+        // The start of a search is no guide to its pace, so a moderate estimate waits for more of it.
+        let is_long = whole >= if share >= 0.25 { LONG_SECONDS } else { 20.0 * LONG_SECONDS };
+        if elapsed >= ESTIMATE_AFTER && whole.is_finite() && is_long {
             self.estimate.call_once(|| {
                 bar.suspend(|| console::note(&format!("This will take roughly {}.\n", span(whole.round()))))
             });

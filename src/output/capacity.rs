@@ -130,6 +130,7 @@ impl Capacity {
     pub(crate) fn json(&self) -> Value {
         let mut object =
             json!({ "format": FORMAT, "name": self.today.scenario.name(), "answer": self.paragraphs() });
+        object["warnings"] = json!(self.today.scenario.warnings());
         self.tables().iter().for_each(|(name, rows)| object[name] = records(rows));
         object
     }

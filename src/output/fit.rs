@@ -38,6 +38,10 @@ fn figures(Source { part, finding, .. }: &Source<'_>) -> Figures {
         ("kappa", usl.map(|usl| usl.kappa)),
         ("peak_throughput", peak.map(|(_, throughput)| throughput)),
         ("peak_concurrency", peak.map(|(n, _)| n)),
+        ("mean_rate_low", finding.rate_interval().unzip().0),
+        ("mean_rate_high", finding.rate_interval().unzip().1),
+        ("error_share_low", finding.error_interval().unzip().0),
+        ("error_share_high", finding.error_interval().unzip().1),
     ]
 }
 
@@ -63,6 +67,9 @@ fn summary(Source { finding, .. }: &Source<'_>) -> String {
     let parts = [
         finding.requests.map(|count| format!("{} requests", amount(count.round()))),
         finding.arrivals.as_ref().map(|it| format!("{}/s over {}", amount(it.mean), span(it.span))),
+        finding
+            .rate_interval()
+            .map(|(low, high)| format!("a 95% interval of {}/s to {}/s", amount(low), amount(high))),
         finding.arrivals.as_ref().filter(|it| !it.is_usable).map(|_| "not a possible load".into()),
         finding.percentiles[0].map(|p50| format!("p50 {}", span(p50))),
         finding.percentiles[1].map(|p99| format!("p99 {}{caution}", span(p99))),

@@ -55,6 +55,7 @@ impl Tuning {
             "format": FORMAT,
             "name": self.scenario.name(),
             "answer": self.paragraphs(),
+            "warnings": self.scenario.warnings(),
             "today": self.today,
             "confirmed": self.is_confirmed(),
             "no_policy_helps": self.hopeless().is_some(),

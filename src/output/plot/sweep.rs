@@ -124,7 +124,16 @@ pub(super) fn heat_map(focus: &Focus<'_>) -> Option<Figure> {
                     Some(((c.point % across.len(), c.point / across.len()), c.figure(column)?.mean))
                 })
                 .collect();
-            let marks = heat_cells(&cells, column.unit(), labelled, |value| (value - least) / (most - least));
+            let mut marks =
+                heat_cells(&cells, column.unit(), labelled, |value| (value - least) / (most - least));
+            let empty = results
+                .cells
+                .iter()
+                .filter(|cell| labelled && cell.policy() == policy && cell.figure(column).is_none());
+            marks.extend(empty.map(|cell| {
+                let place = ((cell.point % across.len()) as f64, (cell.point / across.len()) as f64);
+                Mark::Label(place, "never".into(), Side::Centre, GREY)
+            }));
             let (x, y) = (Axis::names(&columns.name, &across), Axis::names(&rows.name, &down));
             figure.panels.push(Panel {
                 title: format!("{} · {policy}", capitalised(column.title())),

@@ -6,6 +6,7 @@ use crate::experiment::Cell;
 use crate::metrics::timeline::{Course, Series};
 use crate::model::Model;
 use crate::units::Time;
+use crate::words::span;
 
 /// More steps than this would be thinner than a pixel.
 const MAX_STEPS: usize = 300;
@@ -47,13 +48,14 @@ impl Window {
         (name, length / self.bucket_seconds)
     }
 
-    /// The bucket that stands for each step: its fullest, so that no spike is averaged away.
-    fn picks(&self, course: &Course, by: &[Series]) -> Vec<usize> {
-        let total = |bucket: &usize| by.iter().map(|&series| course.mean(*bucket, series)).sum::<f64>();
-        let steps = (0..self.buckets)
-            .step_by(self.per_step)
-            .map(|first| first..(first + self.per_step).min(self.buckets));
-        steps.filter_map(|step| step.max_by(|a, b| total(a).total_cmp(&total(b)))).collect()
+    /// For each step, the mean over its buckets of these series' sum.
+    fn steps<'a>(&'a self, course: &'a Course, of: &'a [Series]) -> impl Iterator<Item = f64> {
+        (0..self.buckets).step_by(self.per_step).map(move |first| {
+            let step = first..(first + self.per_step).min(self.buckets);
+            let values =
+                step.clone().flat_map(|bucket| of.iter().map(move |&series| course.mean(bucket, series)));
+            values.sum::<f64>() / step.len() as f64
+        })
     }
 
     fn stairs(&self, values: impl Iterator<Item = f64>) -> Vec<Point> {
@@ -128,17 +130,14 @@ fn stacked(
 ) -> Option<Figure> {
     let (window, courses, series) = (Window::of(focus), courses(focus), layers.map(|layer| layer.0));
     let highest = |server: usize, of: &[Series]| {
-        let sums = focus.cells.iter().flat_map(|cell| {
-            (0..window.buckets)
-                .map(move |bucket| of.iter().map(|&series| cell.courses[server].mean(bucket, series)).sum())
-        });
-        sums.fold(0.0, f64::max)
+        focus.cells.iter().flat_map(|cell| window.steps(&cell.courses[server], of)).fold(0.0, f64::max)
     };
     let busiest = courses
         .iter()
         .map(|(.., server)| highest(*server, &series))
         .reduce(f64::max)
         .filter(|&most| most > 0.0)?;
+    figure.subtitle += &format!(", in steps of {}", span(window.per_step as f64 * window.bucket_seconds));
     let (unit, per_bucket) = window.rate_unit(busiest);
     layers.iter().for_each(|(_, label, colour)| figure.explain(label, Swatch::Fill(*colour)));
     for (title, cell, server) in &courses {
@@ -152,20 +151,15 @@ fn stacked(
             if shows_capacity { load.max(capacity) } else { load },
         );
         let mut marks = Vec::new();
-        let picks = window.picks(course, &series);
         for top in [1, 0] {
-            let height = |&bucket: &usize| {
-                series[..=top].iter().map(|&s| course.mean(bucket, s)).sum::<f64>() * per_bucket
-            };
-            let outline = [(0.0, 0.0)]
-                .into_iter()
-                .chain(window.stairs(picks.iter().map(height)))
-                .chain([(window.seconds(), 0.0)]);
+            let heights = window.steps(course, &series[..=top]).map(|count| count * per_bucket);
+            let outline =
+                [(0.0, 0.0)].into_iter().chain(window.stairs(heights)).chain([(window.seconds(), 0.0)]);
             marks.push(Mark::Area(outline.collect(), layers[top].2, 1.0));
         }
         if shows_capacity {
-            let line =
-                window.stairs(picks.iter().map(|&bucket| course.mean(bucket, Series::Capacity) * per_second));
+            let line = window
+                .stairs(window.steps(course, &[Series::Capacity]).map(|capacity| capacity * per_second));
             marks.push(Mark::Line(line, Pen::solid(INK)));
             figure.explain("capacity", Swatch::Line(Pen::solid(INK)));
         }
