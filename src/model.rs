@@ -68,6 +68,14 @@ impl Model {
         self.groups.iter().map(|group| group.count as usize).sum()
     }
 
+    /// A guess at the size of a run.
+    pub(crate) fn rough_requests(&self) -> u64 {
+        let of = |group: &Group| {
+            group.steady_rate(self.duration).map_or(group.count.into(), |rate| rate * self.duration.seconds())
+        };
+        self.groups.iter().map(of).sum::<f64>() as u64
+    }
+
     /// How many buckets the duration holds.
     pub(crate) fn buckets(&self) -> usize {
         self.duration.0.div_ceil(self.bucket.0) as usize

@@ -1,5 +1,6 @@
 //! Spreading runs over threads.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -15,6 +16,7 @@ use crate::words::{amount, span};
 
 /// The parts into which one job's progress is counted.
 const PARTS: f64 = 1024.0;
+const LAST_ROUNDS: u32 = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
@@ -115,8 +117,11 @@ impl Experiment<'_> {
             let model = &self.scenario.points[cell.point].model;
             jobs.extend(runs(model).map(|run| (index, Job { model, tested: cell.tested, run })));
         }
-        // Each cell's first run comes before any second, so the time left is known early.
-        jobs.sort_by_key(|(_, job)| job.run);
+        // Each cell's first run comes before any second, so the time left is known early. The last rounds
+        // go largest first, so that no thread is left alone with a long job.
+        let last_rounds =
+            jobs.iter().map(|(_, job)| job.run).max().unwrap_or(0).saturating_sub(LAST_ROUNDS - 1);
+        jobs.sort_by_cached_key(|(_, job)| (job.run.min(last_rounds), Reverse(job.model.rough_requests())));
         let (owners, jobs): (Vec<usize>, Vec<Job<'_>>) = jobs
             .into_iter()
             .enumerate()

@@ -83,7 +83,7 @@ fn capacity_sizes_the_workers_for_a_load_that_is_too_high() {
     let sandbox = Sandbox::with("s.toml", STALL.replace("135/s", "280/s"));
     let found = json(&sandbox, &["capacity", "s.toml", "--recover-within", "1m", "--chance", "80%"]);
     assert_near(found["capacity"][0]["fewest_workers"].as_f64().unwrap(), 65.0, 2.0);
-    let answer = found["answer"][0].as_str().unwrap();
+    let answer = found["answer"].to_string();
     assert!(answer.contains("is already") && answer.contains("Today it never recovers"), "{answer}");
 }
 

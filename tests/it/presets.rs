@@ -72,7 +72,7 @@ fn each_printed_preset_fits_the_terminal_and_behaves_as_its_name_does() {
             list.contains(name) && text.lines().chain(list.lines()).all(|line| line.chars().count() <= 100)
         );
         let results = run(&format!("{FLAKY}\n[policy.named]\npreset = \"{name}\"\n{text}"), &[]);
-        assert!(mean(cell(&results, name), "amplification") > 1.0, "{name} never retried");
+        assert!(mean(cell(&results, name), "peak_retry_rate") > 0.0, "{name} never retried");
         for column in ["attempts", "succeeded", "latency_mean_s"] {
             assert_eq!(mean(cell(&results, "named"), column), mean(cell(&results, name), column), "{name}");
         }

@@ -55,21 +55,44 @@ fn the_manual_names_every_key_and_column() {
     }
 }
 
+/// The files that the manual's commands take for granted.
+fn with_a_users_files() -> Sandbox {
+    let sandbox = Sandbox::with("storm.toml", document("scenarios/retry-storm.toml"));
+    sandbox.write("scenarios/retry-storm.toml", document("scenarios/retry-storm.toml"));
+    let requests =
+        (0..300).map(|n| format!("{},{},get,200,true\n", 1_700_000_000_000u64 + n * 100, 20 + n % 7));
+    sandbox.write(
+        "results.jtl",
+        requests.fold("timeStamp,elapsed,label,responseCode,success\n".to_string(), |all, row| all + &row),
+    );
+    let route =
+        "{ match: { prefix: / }, route: { cluster: api, retry_policy: { retry_on: 5xx, num_retries: 2 } } }";
+    sandbox.write("envoy.yaml", format!("virtual_hosts:\n- name: api\n  routes:\n  - {route}\n"));
+    sandbox.write("workflow.json", r#"{ "nodes": [{ "name": "Send", "type": "n8n-nodes-base.httpRequest", "retryOnFail": true }], "connections": {} }"#);
+    sandbox
+}
+
 /// Runs the `retrysim` lines of a page's `sh` blocks in order, and holds any `text` block to what they printed.
 fn follow(page: &str) {
-    let (sandbox, text, mut printed) = (Sandbox::new(), document(page), String::new());
-    sandbox.write("scenarios/retry-storm.toml", document("scenarios/retry-storm.toml"));
+    let (sandbox, text, mut printed) = (with_a_users_files(), document(page), String::new());
     for block in text.split("```").skip(1).step_by(2) {
         let (kind, body) = block.split_once('\n').unwrap();
-        let commands = body.lines().filter_map(|line| {
+        let lines = body.lines().flat_map(|line| line.split(" #").next().unwrap().split(" && "));
+        let commands = lines.filter_map(|line| {
             line.strip_prefix("retrysim ").or(line.strip_prefix("cargo run --release -- "))
         });
         for command in commands.filter(|_| kind == "sh") {
-            let command = command.split(" #").next().unwrap();
+            let (command, target) = command.split_once(" >").unwrap_or((command, ""));
             let words = command.split('\'').enumerate().flat_map(|(at, part)| {
                 if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
             });
-            printed += &sandbox.ok(&words.collect::<Vec<_>>());
+            let output = sandbox.ok(&words.collect::<Vec<_>>());
+            match target.strip_prefix('>').map(str::trim) {
+                Some(file) => sandbox.write(file, sandbox.read(file) + &output),
+                None if !target.is_empty() => sandbox.write(target.trim(), &output),
+                None => {}
+            }
+            printed += &output;
         }
         assert!(
             kind != "text" || unwrapped(&printed).contains(&unwrapped(body)),
@@ -96,7 +119,9 @@ fn the_how_to_on_capacity_works() {
 
 #[test]
 fn the_commands_of_the_other_pages_work() {
-    ["docs/results.md", "docs/gallery.md"].into_iter().for_each(follow);
+    ["docs/results.md", "docs/gallery.md", "docs/presets.md", "docs/import.md", "docs/fit.md"]
+        .into_iter()
+        .for_each(follow);
 }
 
 #[test]

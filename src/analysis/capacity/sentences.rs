@@ -40,12 +40,11 @@ impl Capacity {
         }
     }
 
-    /// A paragraph for each policy.
+    /// Where each policy stands, in one paragraph, and then a paragraph on each.
     pub(crate) fn paragraphs(&self) -> Vec<String> {
         let paragraph = |(cell, answer): (&Cell, &Answer)| {
             let model = self.today.model_of(cell);
-            let mut sentences =
-                vec![format!("With `{}`, {}", self.label(cell), self.standing(answer)), calm(answer)];
+            let mut sentences = vec![format!("For `{}`:", self.label(cell)), calm(answer)];
             match &answer.incident {
                 Some(incident) => sentences.extend(self.survival(answer, incident)),
                 None => sentences.push(why_no_safe_limit(model).into()),
@@ -66,7 +65,12 @@ impl Capacity {
             }
             sentences.join(" ")
         };
-        self.today.cells.iter().zip(&self.answers).map(paragraph).collect()
+        let cells = self.today.cells.iter().zip(&self.answers);
+        let standings: Vec<String> = cells
+            .clone()
+            .map(|(cell, answer)| format!("With `{}`, {}", self.label(cell), self.standing(answer)))
+            .collect();
+        [standings.join(" ")].into_iter().chain(cells.map(paragraph)).collect()
     }
 
     fn standing(&self, answer: &Answer) -> String {

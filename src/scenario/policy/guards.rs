@@ -6,7 +6,7 @@ use crate::policy::adaptive::Adaptive;
 use crate::policy::breaker::{Breaker, RateTrigger, WhenOpen, Window};
 use crate::policy::bucket::Bucket;
 use crate::policy::budget::{Budget, Concurrent, Ratio, Throttle, Tokens};
-use crate::scenario::document::{Node, Value};
+use crate::scenario::document::Node;
 use crate::scenario::fields::{Fields, Key, Shape, key, scope};
 use crate::scenario::server::bucket;
 
@@ -145,10 +145,7 @@ fn rate_trigger(fields: &mut Fields<'_>, share: f64) -> Result<RateTrigger> {
 }
 
 pub(super) fn adaptive(node: &mut Node) -> Result<Scoped<Adaptive>> {
-    if node.value == Value::Flag(true) {
-        node.value = Value::Table(Vec::new());
-    }
-    let mut fields = Fields::open(node, ADAPTIVE)?;
+    let mut fields = Fields::open(node.true_as_table(), ADAPTIVE)?;
     let adaptive = Adaptive {
         keep: fields.need("keep")?.share()?,
         growth: fields.need("growth")?.number(1e-6..=1e9)?,
