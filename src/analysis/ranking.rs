@@ -39,7 +39,7 @@ pub(crate) struct Contrast {
 /// A run that is still draining ranks by its estimate, and one that never served 99% as if at its very end.
 fn ranked_value(run: &Figures, column: Column, model: &Model) -> Option<f64> {
     match column {
-        Column::RecoveryTime => run.get(column).or(run.get(Column::RecoveryEstimate)),
+        Column::RecoveryTime => run.recovery_or_estimate(),
         Column::Served99At if model.judges_recovery() => None,
         Column::Served99At => run.get(column).or(Some(model.horizon().seconds())),
         _ => run.get(column),

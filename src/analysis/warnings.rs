@@ -240,7 +240,7 @@ fn gives_up_during_an_incident(used: &Use<'_>) -> Option<String> {
     direct.into_iter().find_map(|incident| {
         let (outcome, takes) = certain_failure(&incident.changes, used.normal_p99)?;
         let hint = incident.changes.retry_after.or(model.servers[used.link.to].retry_after);
-        let answer = Answer::new(outcome, hint.filter(|_| matches!(outcome, Outcome::TOO_MANY | Outcome::UNAVAILABLE)));
+        let answer = Answer::new(outcome, hint.filter(|_| outcome.takes_hint()));
         let ends = Ordeal::of(used.layers, answer, takes, Draws::LONGEST).ends;
         (policy.retry_on.contains(answer) && ends < incident.lasts).then(|| {
             format!(

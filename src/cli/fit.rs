@@ -1,19 +1,19 @@
 //! `retrysim fit`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::console;
+use super::options::results_folder;
 use super::progress::Meter;
 use crate::analysis::fit::draft::Draft;
 use crate::error::Result;
 use crate::input::recording::{Choice, Recording};
 use crate::input::series::Unit;
 use crate::input::stamp::DateOrder;
-use crate::output::{self, folder};
-use crate::scenario::stem_of;
+use crate::output;
 
 /// Accepts each word, in any case, for the value in its place.
 fn among<T: Copy + Send + Sync + 'static, const N: usize>(
@@ -62,8 +62,7 @@ pub(super) struct Fit {
 
 impl Fit {
     pub(super) fn execute(self) -> Result<()> {
-        let folder = self.out.unwrap_or_else(|| Path::new("output").join(stem_of(&self.files[0]) + "-fit"));
-        folder::check_usable(&folder)?;
+        let folder = results_folder(self.out, &self.files[0], "-fit")?;
         let choice = Choice { unit: self.unit, dates: self.dates, part: self.series };
         let recordings = Meter::spinning("reading", || {
             self.files.iter().map(|file| Recording::read(file, &choice)).collect::<Result<Vec<_>>>()

@@ -28,7 +28,7 @@ impl Import {
     pub(super) fn execute(self) -> Result<()> {
         let imported = Imported::load(&self.file)?;
         if self.json {
-            return console::print(format!("{:#}\n", imported_json(&imported)));
+            return console::print_json(&imported_json(&imported));
         }
         console::print(imported_text(&imported))?;
         let left_out = imported.policies.iter().flat_map(|policy| &policy.left_out);

@@ -55,11 +55,15 @@ impl Work {
         self.threads.map_or(0, usize::from)
     }
 
-    /// The folder for a file's results, known to be usable.
     pub(super) fn folder(&self, file: &Path, suffix: &str) -> Result<PathBuf> {
-        let folder = self.out.clone().unwrap_or_else(|| Path::new("output").join(stem_of(file) + suffix));
-        folder::check_usable(&folder).map(|()| folder)
+        results_folder(self.out.clone(), file, suffix)
     }
+}
+
+/// The folder for a file's results, known to be usable.
+pub(super) fn results_folder(out: Option<PathBuf>, file: &Path, suffix: &str) -> Result<PathBuf> {
+    let folder = out.unwrap_or_else(|| Path::new("output").join(stem_of(file) + suffix));
+    folder::check_usable(&folder).map(|()| folder)
 }
 
 /// Above 0, and at most 1.

@@ -24,11 +24,11 @@ pub(super) struct Presets {
 impl Presets {
     pub(super) fn execute(self) -> Result<()> {
         match (self.name.as_deref().map(Preset::named).transpose()?, self.json) {
-            (Some(preset), true) => console::print(format!("{:#}\n", preset_json(preset))),
+            (Some(preset), true) => console::print_json(&preset_json(preset)),
             (Some(preset), false) => console::print(preset_text(preset)),
             (None, true) => {
                 let presets: Vec<_> = Preset::all().iter().map(preset_json).collect();
-                console::print(format!("{:#}\n", json!({ "presets": presets })))
+                console::print_json(&json!({ "presets": presets }))
             }
             (None, false) => {
                 console::print(preset_list(Preset::all()))?;

@@ -216,6 +216,11 @@ impl Figures {
         Figures(std::array::from_fn(|index| values.get(index).copied().flatten().unwrap_or(f64::NAN)))
     }
 
+    /// The recovery time, or its estimate for a run that is still draining.
+    pub(crate) fn recovery_or_estimate(&self) -> Option<f64> {
+        self.get(Column::RecoveryTime).or(self.get(Column::RecoveryEstimate))
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = Option<f64>> {
         Column::all().map(|column| self.get(column))
     }

@@ -51,6 +51,12 @@ impl Outcome {
         self.0 >= STATUSES.start
     }
 
+    /// Whether a server's `retry_after` goes with it.
+    #[inline]
+    pub(crate) fn takes_hint(self) -> bool {
+        matches!(self, Outcome::TOO_MANY | Outcome::UNAVAILABLE)
+    }
+
     pub(crate) fn class(self) -> Class {
         match self {
             Outcome::SUCCESS => Class::Success,

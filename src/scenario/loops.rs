@@ -72,7 +72,7 @@ fn endless_refusal(model: &Model, link: Link<'_>, policy: &Policy) -> Option<Str
     let changes = model.changes_to(link.to);
     let hinted = server.retry_after.or(changes.clone().find_map(|changes| changes.retry_after));
     let loops = |outcome: Outcome| {
-        let hint = hinted.filter(|_| matches!(outcome, Outcome::TOO_MANY | Outcome::UNAVAILABLE));
+        let hint = hinted.filter(|_| outcome.takes_hint());
         retries_at_once(policy, Answer::new(outcome, hint))
     };
     let always = |rejects: &OutcomeMap| rejects.share(loops) > 1.0 - 1e-9;

@@ -102,8 +102,7 @@ impl<'a> Bench<'a> {
     }
 
     fn summarise(&self, runs: &[Figures]) -> Trial {
-        let times =
-            runs.iter().filter_map(|run| run.get(Column::RecoveryTime).or(run.get(Column::RecoveryEstimate)));
+        let times = runs.iter().filter_map(Figures::recovery_or_estimate);
         Trial {
             runs: runs.len(),
             in_time: runs.iter().filter(|run| recovers_within(run, self.question.recover_within)).count(),

@@ -99,7 +99,7 @@ impl Engine<'_> {
         }
         record.place = Place::Answered;
         let station = &self.stations[usize::from(record.station)];
-        let takes_hint = matches!(answer.outcome, Outcome::TOO_MANY | Outcome::UNAVAILABLE);
+        let takes_hint = answer.outcome.takes_hint();
         let hint = answer.hint().or(station.now.retry_after.filter(|_| takes_hint));
         let delay = delay + station.spec.network.draw(record.key, Purpose::Inbound);
         (answer.outcome != Outcome::SILENCE).then_some((Answer::new(answer.outcome, hint), delay))
