@@ -12,53 +12,18 @@ use crate::support::{Sandbox, assert_near, mean, seeded, unwrapped};
 const FOUR: [(&str, f64); 5] =
     [("span_s", 8.0), ("mean_rate_per_s", 0.5), ("p50_s", 0.02), ("p99_s", 1.5), ("error_share", 0.25)];
 
-const JMETER: &str = "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success
-1710513002000,20,a,200,OK,t,text,true
-1710513000000,10,a,200,OK,t,text,true
-1710513000000,2020,all,200,\"Number of samples in transaction : 2, number of failing samples : 0\",t,,true
-1710513003000,1500,a,Non HTTP response code: x,Read timed out,t,text,false
-1710513008000,30,a,200,OK,t,text,true
-";
-const HEY: &str = "response-time,DNS+dialup,DNS,Request-write,Response-delay,Response-read,status-code,offset
-0.0100,0,0,0,0,0,200,0.0500
-0.0200,0,0,0,0,0,200,2.0500
-1.5000,0,0,0,0,0,503,3.0500
-0.0300,0,0,0,0,0,200,8.0500
-";
-const K6: &str = "metric_name,timestamp,metric_value,check,error,error_code,expected_response,group,method,name,proto,scenario,service,status,subproto,tls_version,url,extra_tags
-http_reqs,1710513000,1.0,,,,true,,GET,a,,s,,200,,,a,
-http_req_duration,1710513000,10.0,,,,true,,GET,a,,s,,200,,,a,
-http_req_duration,1710513002,20.0,,,,true,,GET,a,,s,,200,,,a,
-http_req_duration,1710513003,1500.0,,request timeout,1050,false,,GET,a,,s,,0,,,a,
-http_req_duration,1710513008,30.0,,,,true,,GET,a,,s,,200,,,a,
-vus,1710513009,1.0,,,,,,,,,,,,,,,
-";
-const K6_JSON: &str = r#"{"type":"Metric","data":{"type":"trend"},"metric":"http_req_duration"}
-{"type":"Point","metric":"http_req_duration","data":{"time":"2024-03-15T14:30:00Z","value":10,"tags":{"status":"200"}}}
-{"type":"Point","metric":"http_req_duration","data":{"time":"2024-03-15T14:30:02Z","value":20,"tags":{"status":"200"}}}
-{"type":"Point","metric":"http_req_duration","data":{"time":"2024-03-15T14:30:03Z","value":1500,"tags":{"status":"0"}}}
-{"type":"Point","metric":"http_req_duration","data":{"time":"2024-03-15T14:30:08Z","value":30,"tags":{"status":"200"}}}
-"#;
-const LOG: &str = r#"::1 - - [15/Mar/2024:14:30:02 +0000] "GET /\"a HTTP/1.1" 404 - "-" "x y" 0.020
-::1 - - [15/Mar/2024:14:30:00 +0000] "GET / HTTP/1.1" 200 5 "-" "x" 0.010
-::1 - - [15/Mar/2024:15:30:08 +0100] "GET / HTTP/1.1" 200 5 "-" "x" rt=0.030
-::1 - - [15/Mar/2024:14:30:03 +0000] "GET / HTTP/1.1" 502 5 "-" "x" 1.500
-"#;
-const PLAIN: &str = "time_s,latency_ms,status\n1.5,10,200\n3.5,20,200\n4.5,1500,503\n9.5,30,200\n";
+const JMETER: &str = include_str!("../data/recordings/jmeter.csv");
+const HEY: &str = include_str!("../data/recordings/hey.csv");
+const K6: &str = include_str!("../data/recordings/k6.csv");
+const K6_JSON: &str = include_str!("../data/recordings/k6.json");
+const LOG: &str = include_str!("../data/recordings/access.log");
+const PLAIN: &str = include_str!("../data/recordings/plain.csv");
 
-const LOCUST: &str =
-    "Timestamp,User Count,Type,Name,Requests/s,50%,99%,Total Request Count,Total Failure Count
-1710513000,0,,Aggregated,0,N/A,N/A,0,0
-1710513005,4,GET,/a,1,9,9,7,0
-1710513005,4,,Aggregated,1,10,70,40,1
-1710513010,4,,Aggregated,2,20,90,100,5
-";
-const PROMETHEUS: &str = r#"{"status":"success","data":{"resultType":"matrix","result":[
-{"metric":{"__name__":"r_total","code":"200"},"values":[[1710513000,"500"],[1710513010,"560"],[1710513020,"30"]]},
-{"metric":{"__name__":"r_total","code":"503"},"values":[[1710513000,"7"],[1710513010,"15"],[1710513020,"2"]]}]}}"#;
-const CLOUDWATCH: &str = "timestamp,value\n2024-03-15 10:00:00,300\n2024-03-15 10:05:00,600\n2024-03-15 10:10:00,900\n2024-03-15 10:20:00,600\n";
-const WIDE: &str = "Time\tIn\tOut\n28/01/2024 23:00\t\t1\n29/01/2024 00:00\t4\t2\n29/01/2024 01:00\t6\t6\n";
-const LONG: &str = "Series;Time;Value\nrps{a,b};2024-03-15T10:00:00Z;2\nrps{a,b};2024-03-15T10:00:15Z;4\nrps{c};2024-03-15T10:00:00Z;7\nrps{c};2024-03-15T10:00:30Z;null\n";
+const LOCUST: &str = include_str!("../data/recordings/locust.csv");
+const PROMETHEUS: &str = include_str!("../data/recordings/prometheus.json");
+const CLOUDWATCH: &str = include_str!("../data/recordings/cloudwatch.csv");
+const WIDE: &str = include_str!("../data/recordings/grafana-wide.tsv");
+const LONG: &str = include_str!("../data/recordings/grafana-long.csv");
 
 fn refusal(content: &str, options: &[&str]) -> String {
     unwrapped(&Sandbox::with("data", content).refused(&[&["fit", "data", "--no-plots"], options].concat()))
