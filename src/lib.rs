@@ -27,6 +27,8 @@ mod units;
 
 mod error;
 
+mod settings;
+
 mod random;
 
 mod distribution;
@@ -55,6 +57,10 @@ mod serve;
 
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 
 pub use error::{Diagnostic, Error};
 pub use experiment::{Cell, Estimate, Experiment, Results};

@@ -6,14 +6,12 @@ mod server;
 
 pub(crate) use clients::{Arrivals, Connection, Group, Period, Trace};
 pub(crate) use incident::{Changes, Incident};
-pub(crate) use server::{
-    Autoscale, Balance, Cancel, CoDel, Curve, Discipline, InFlight, Keys, Limit, Replicas, Server, Slowdown,
-};
+pub(crate) use server::{Autoscale, Balance, Cancel, Curve, InFlight, Keys, Replicas, Server, Slowdown};
 
-use crate::policy::{Policy, UNLIMITED};
-use crate::units::Time;
+use crate::policy::Policy;
+use crate::units::{Time, UNLIMITED};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Model {
     pub(crate) name: String,
     pub(crate) description: Option<String>,

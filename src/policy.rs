@@ -1,4 +1,5 @@
-//! What a caller does about failure. These are plain values and state machines: the clock is passed in.
+//! What callers do about failure, and what servers do about load. Each rule is a file that holds its keys,
+//! reads them, and says what follows from them. They are plain values and state machines: the clock is passed in.
 
 pub(crate) mod adaptive;
 pub(crate) mod backoff;
@@ -7,8 +8,17 @@ pub(crate) mod bucket;
 pub(crate) mod budget;
 pub(crate) mod deadline;
 pub(crate) mod formula;
+pub(crate) mod growth;
 pub(crate) mod hint;
+pub(crate) mod jitter;
+pub(crate) mod limiter;
 pub(crate) mod outcome;
+pub(crate) mod queueing;
+mod scope;
+
+pub(crate) use scope::Scoped;
+
+use strum::{VariantArray, VariantNames};
 
 use crate::units::Time;
 use adaptive::Adaptive;
@@ -20,9 +30,7 @@ use deadline::Deadline;
 use hint::HintRule;
 use outcome::{Answer, OutcomeSet};
 
-pub(crate) const UNLIMITED: u32 = u32::MAX;
-
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Policy {
     pub(crate) name: String,
     pub(crate) attempts: u32,
@@ -61,14 +69,16 @@ pub(crate) struct Hedge {
 }
 
 /// What a failure does while other attempts are in flight.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum HedgeFailure {
     Wait,
     /// It is judged at once: retried beside the others, or the end of the request.
     Act,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Idempotency {
     None,
     Key,
@@ -79,13 +89,6 @@ pub(crate) enum Idempotency {
 pub(crate) enum DeadLetter {
     Keep,
     Redrive { at: Time, gap: Time },
-}
-
-/// A rule whose state is kept per client, or once for the group.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Scoped<T> {
-    pub(crate) rule: T,
-    pub(crate) per_client: bool,
 }
 
 /// Why a request ended without success.

@@ -1,11 +1,10 @@
 //! From a scenario's text to its checked models, one for each point of the sweep.
 
 mod clients;
+mod cycle;
 mod distribution;
-mod document;
 pub(crate) mod examples;
 mod expect;
-mod fields;
 mod files;
 mod incident;
 mod inherit;
@@ -20,15 +19,13 @@ mod server;
 pub(crate) mod standalone;
 mod sweep;
 mod top;
-mod values;
 
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Origin, Result};
 use crate::input::text;
 use crate::model::Model;
-use document::Node;
-pub(crate) use document::quoted;
+use crate::settings::Node;
 pub(crate) use expect::Expectation;
 use files::Files;
 pub(crate) use schema::json_schema;

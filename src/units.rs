@@ -9,6 +9,9 @@ use std::ops::{Add, AddAssign, Sub};
 )]
 pub(crate) struct Time(pub(crate) u64);
 
+/// Stands for a count with no limit.
+pub(crate) const UNLIMITED: u32 = u32::MAX;
+
 const DAY: u64 = 86_400 * Time::SECOND.0;
 
 const UNITS: [(&[&str], u64); 8] = [

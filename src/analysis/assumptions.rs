@@ -1,9 +1,8 @@
 //! What a result rests on, for a reader who will not open the scenario.
 
 use crate::model::{Arrivals, Group, Model, Server};
-use crate::policy::UNLIMITED;
 use crate::scenario::Scenario;
-use crate::units::Time;
+use crate::units::{Time, UNLIMITED};
 use crate::words::{amount, counted, list, span};
 
 pub(crate) fn of(scenario: &Scenario) -> Vec<String> {

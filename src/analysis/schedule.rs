@@ -1,12 +1,12 @@
 //! A policy's waits when every attempt fails, worked out with no server.
 
+use crate::policy::Policy;
 use crate::policy::backoff::Luck;
 use crate::policy::budget::Ask;
 use crate::policy::deadline::DeadlineKind;
 use crate::policy::outcome::Answer;
-use crate::policy::{Policy, UNLIMITED};
 use crate::random::{Key, Purpose};
-use crate::units::Time;
+use crate::units::{Time, UNLIMITED};
 
 /// A prime, so that every stride visits every stratum.
 const STRATA: u64 = 20_011;

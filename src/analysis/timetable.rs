@@ -2,9 +2,9 @@
 
 use super::schedule::{Draws, Failure, MOST_ATTEMPTS, Ordeal};
 use crate::error::{Error, Result};
+use crate::policy::Policy;
 use crate::policy::outcome::{Answer, Outcome};
-use crate::policy::{Policy, UNLIMITED};
-use crate::units::Time;
+use crate::units::{Time, UNLIMITED};
 use crate::words::{amount, significant};
 
 pub(crate) const MOST_ROWS: u32 = 1_000;

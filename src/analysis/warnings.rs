@@ -5,10 +5,10 @@ use crate::model::{Changes, Link, Model, Source, Tested};
 use crate::policy::backoff::Step;
 use crate::policy::breaker::WhenOpen;
 use crate::policy::outcome::{Answer, Class, Outcome, OutcomeMap};
-use crate::policy::{DeadLetter, Idempotency, Policy, UNLIMITED};
+use crate::policy::{DeadLetter, Idempotency, Policy};
 use crate::random::{Key, Purpose};
 use crate::scenario::Scenario;
-use crate::units::Time;
+use crate::units::{Time, UNLIMITED};
 use crate::words::{list, span};
 
 /// One layer of one caller's policy, where it is used.

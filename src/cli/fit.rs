@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::{VariantArray, VariantNames};
 
 use super::console;
 use super::options::results_folder;
@@ -15,17 +16,12 @@ use crate::input::series::Unit;
 use crate::input::stamp::DateOrder;
 use crate::output;
 
-/// Accepts each word, in any case, for the value in its place.
-fn among<T: Copy + Send + Sync + 'static, const N: usize>(
-    words: [&'static str; N],
-    values: [T; N],
-) -> impl TypedValueParser<Value = T> {
+/// Accepts the name of a variant, in any case.
+fn among<T: VariantNames + VariantArray + Copy + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    let words = <T as VariantNames>::VARIANTS;
     PossibleValuesParser::new(words).try_map(move |given| {
-        words
-            .iter()
-            .position(|word| word.eq_ignore_ascii_case(&given))
-            .map(|at| values[at])
-            .ok_or("unknown word")
+        let at = words.iter().position(|word| word.eq_ignore_ascii_case(&given));
+        at.map(|at| <T as VariantArray>::VARIANTS[at]).ok_or("unknown word")
     })
 }
 
@@ -41,13 +37,13 @@ pub(super) struct Fit {
     files: Vec<PathBuf>,
     /// What a series holds, if its file does not say: requests a second, a minute or in each step, a
     /// running total, or one request in each row
-    #[arg(long, ignore_case = true, value_parser = among(Unit::WORDS, Unit::ALL))]
+    #[arg(long, ignore_case = true, value_parser = among::<Unit>())]
     unit: Option<Unit>,
     /// The series or run to build the scenario from: its number, or a piece of its name
     #[arg(long, visible_alias = "block", value_name = "NAME")]
     series: Option<String>,
     /// How to read a date such as 01/02/2024
-    #[arg(long, value_name = "ORDER", ignore_case = true, value_parser = among(DateOrder::WORDS, DateOrder::ALL))]
+    #[arg(long, value_name = "ORDER", ignore_case = true, value_parser = among::<DateOrder>())]
     dates: Option<DateOrder>,
     /// The folder for the plots and CSV files [default: under output/, named after the first file]
     #[arg(long, value_name = "DIR")]

@@ -52,16 +52,6 @@ pub(super) struct Caller<'m> {
     retry_levels: Vec<Level>,
 }
 
-impl<T> Scoped<T> {
-    pub(super) fn accounts(&self, clients: u32) -> usize {
-        if self.per_client { clients as usize } else { 1 }
-    }
-
-    pub(super) fn account(&self, client: u32) -> usize {
-        if self.per_client { client as usize } else { 0 }
-    }
-}
-
 fn states<T, S: Clone + Default>(rule: &Option<Scoped<T>>, clients: u32) -> Vec<S> {
     vec![S::default(); rule.as_ref().map_or(0, |rule| rule.accounts(clients))]
 }

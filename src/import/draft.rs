@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::tree::Item;
 use crate::error::Result;
 use crate::scenario::presets::Preset;
-use crate::scenario::quoted;
+use crate::settings::quoted;
 use crate::units::Time;
 use crate::words::{nearest, shortened};
 

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use strum::{Display, VariantArray, VariantNames};
+
 use super::requests::Ending;
 use super::table::words;
 use crate::error::{Error, Result};
 use crate::words::{counted, shortened, span};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Unit {
     Rate,
     PerMinute,
@@ -20,14 +23,6 @@ pub(crate) enum Unit {
 }
 
 impl Unit {
-    pub(crate) const ALL: [Unit; 5] =
-        [Unit::Rate, Unit::PerMinute, Unit::Count, Unit::Counter, Unit::Request];
-    pub(crate) const WORDS: [&str; 5] = ["rate", "per-minute", "count", "counter", "request"];
-
-    pub(crate) fn word(self) -> &'static str {
-        Unit::WORDS[self as usize]
-    }
-
     /// The unit that a name states.
     pub(super) fn in_name(name: &str) -> Option<Unit> {
         let words = words(&name.replace('/', " per "));
@@ -137,7 +132,7 @@ impl Series {
             |applies: bool, text: String| notes.extend(applies.then(|| format!("`{name}` {text}.")));
         note(
             given.is_some_and(|given| given != unit),
-            format!("states its own unit, `{}`, which is used", unit.word()),
+            format!("states its own unit, `{unit}`, which is used"),
         );
         note(self.missing > 0, format!("has {}, left out of the mean", counted(self.missing, "empty value")));
         note(repeats > 0, format!("repeats {}, as when clocks go back", counted(repeats, "time")));

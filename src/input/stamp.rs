@@ -3,6 +3,8 @@
 use jiff::civil::Date;
 use jiff::fmt::strtime::BrokenDownTime;
 
+use strum::{Display, VariantArray, VariantNames};
+
 use super::number::DecimalMark;
 use super::table::{Table, words};
 use crate::error::Result;
@@ -26,15 +28,11 @@ const GIVE_THE_ORDER: &str = "give `--dates day-first` or `--dates month-first`;
 /// A cause and a fix.
 pub(super) type Mistake = (String, &'static str);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum DateOrder {
     DayFirst,
     MonthFirst,
-}
-
-impl DateOrder {
-    pub(crate) const ALL: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
-    pub(crate) const WORDS: [&str; 2] = ["day-first", "month-first"];
 }
 
 /// Seconds per unit, from the end of a column's name: `latency_ms`, `Time (s)`.

@@ -93,7 +93,7 @@ columns! {
     WorkCost "work_cost" Money Whole |r| r.work_cost;
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::VariantArray)]
 pub(crate) enum LayerColumn {
     Requests,
     Attempts,
@@ -101,11 +101,6 @@ pub(crate) enum LayerColumn {
     PeakQueue,
     FullFrom,
     FullFor,
-}
-
-impl LayerColumn {
-    pub(crate) const ALL: [LayerColumn; LAYER_COLUMNS.len()] =
-        [Self::Requests, Self::Attempts, Self::Multiplier, Self::PeakQueue, Self::FullFrom, Self::FullFor];
 }
 
 type LayerFigure = fn(&Layer) -> Option<f64>;

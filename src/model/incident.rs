@@ -1,8 +1,8 @@
 //! Something that goes wrong for a while, or that an operator does about it.
 
-use super::Limit;
 use crate::distribution::Distribution;
 use crate::policy::Scoped;
+use crate::policy::limiter::Limit;
 use crate::policy::outcome::OutcomeMap;
 use crate::units::Time;
 

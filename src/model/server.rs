@@ -1,9 +1,12 @@
 //! A server as the scenario states it.
 
+use strum::{VariantArray, VariantNames};
+
 use crate::distribution::Distribution;
 use crate::policy::Scoped;
-use crate::policy::bucket::Bucket;
+use crate::policy::limiter::Limit;
 use crate::policy::outcome::OutcomeMap;
+use crate::policy::queueing::{CoDel, Discipline};
 use crate::units::Time;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,21 +37,6 @@ pub(crate) struct Server {
     pub(crate) policy: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Discipline {
-    Fifo,
-    Lifo,
-    /// LIFO once the queue has not been empty for this long.
-    AdaptiveLifo(Time),
-}
-
-/// An attempt may wait for `interval`, or only for `target` if the queue has not been empty for an `interval`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct CoDel {
-    pub(crate) target: Time,
-    pub(crate) interval: Time,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Replicas {
     pub(crate) count: u16,
@@ -58,7 +46,8 @@ pub(crate) struct Replicas {
     pub(crate) autoscale: Option<Autoscale>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Balance {
     RoundRobin,
     Random,
@@ -74,7 +63,8 @@ pub(crate) struct Autoscale {
 }
 
 /// What is dropped when its caller stops waiting.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Cancel {
     Never,
     Queued,
@@ -96,20 +86,14 @@ pub(crate) enum Curve {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Limit {
-    Bucket(Bucket),
-    Window { limit: u32, per: Time },
-    Sliding { limit: u32, per: Time, counts_refused: bool },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Keys {
     pub(crate) ttl: Option<Time>,
     pub(crate) in_flight: InFlight,
 }
 
 /// What happens to an attempt whose key is already inside.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum InFlight {
     Conflict,
     Wait,

@@ -120,7 +120,7 @@ fn digits(name: &str) -> i32 {
 
 fn part_json(source: &Source<'_>) -> Map<String, Json> {
     let figures = figures(source).into_iter().map(|(name, value)| (name.into(), number(value, digits(name))));
-    let pattern = source.finding.arrivals.as_ref().map(|arrivals| arrivals.pattern.word());
+    let pattern = source.finding.arrivals.as_ref().map(|arrivals| arrivals.pattern.to_string());
     figures.chain([("pattern".into(), json!(pattern))]).collect()
 }
 

@@ -6,7 +6,8 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::folder::Bundle;
-use super::plot::{self, figure::Figure};
+use super::plot::figure::Figure;
+use super::plot::{self};
 use super::terminal::{Grid, paragraph};
 use crate::analysis::assumptions;
 use crate::error::{Error, Result};

@@ -1,5 +1,7 @@
 //! The CSV files of a run.
 
+use strum::VariantArray;
+
 use super::csv::{Sheet, estimate_header};
 use crate::experiment::{Cell, Results};
 use crate::metrics::columns::{Column, LAYER_COLUMNS, LayerColumn};
@@ -85,9 +87,9 @@ fn layers(results: &Results) -> Sheet {
         for (index, link) in model.links(cell.tested).iter().enumerate() {
             let start =
                 row(&mut sheet, cell).texts([link.name, &link.policy.name, &model.servers[link.to].name]);
-            LayerColumn::ALL
-                .map(|column| cell.layer_figure(index, column))
-                .into_iter()
+            LayerColumn::VARIANTS
+                .iter()
+                .map(|&column| cell.layer_figure(index, column))
                 .fold(start, Sheet::estimate)
                 .end_row();
         }

@@ -1,7 +1,18 @@
 //! A send rate that falls at each 429 and climbs back along a cubic, as in the AWS SDKs' adaptive mode.
 
+use super::Scoped;
 use super::bucket::{Bucket, Level};
+use super::scope::SCOPE;
+use crate::error::Result;
+use crate::settings::{Fields, Key, Node, Shape, key};
 use crate::units::Time;
+
+pub(crate) const KEYS: &[Key] = &[
+    key("keep", Shape::Number, "0.7", "the share of the send rate that is kept after a 429"),
+    key("growth", Shape::Number, "0.4", "the scale of the cubic along which it climbs back"),
+    key("min_rate", Shape::Rate, "0.5/s", "the lowest send rate"),
+    SCOPE,
+];
 
 const MEASURING_STEP: u64 = Time::SECOND.0 / 2;
 const NEWEST_WEIGHT: f64 = 0.8;
@@ -12,6 +23,16 @@ pub(crate) struct Adaptive {
     pub(crate) keep: f64,
     pub(crate) growth: f64,
     pub(crate) min_per_second: f64,
+}
+
+pub(crate) fn read(node: &mut Node) -> Result<Scoped<Adaptive>> {
+    let mut fields = Fields::open(node.true_as_table(), KEYS)?;
+    let adaptive = Adaptive {
+        keep: fields.need("keep")?.share()?,
+        growth: fields.need("growth")?.number(1e-6..=1e9)?,
+        min_per_second: fields.need("min_rate")?.positive_rate()?,
+    };
+    Scoped::read(adaptive, &mut fields)
 }
 
 #[derive(Clone, Debug, Default)]

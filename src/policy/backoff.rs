@@ -1,35 +1,11 @@
 //! The wait before each retry: its growth, cap, jitter and rounding.
 
-use super::formula::{Formula, Inputs};
+use super::formula::Inputs;
+use super::growth::Growth;
+use super::jitter::Jitter;
 use crate::distribution::Distribution;
 use crate::random::{Key, Purpose};
 use crate::units::Time;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Growth {
-    None,
-    Constant,
-    Linear,
-    Exponential {
-        factor: f64,
-    },
-    Fibonacci,
-    /// Never empty; the last entry repeats.
-    Listed(Vec<Time>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Jitter {
-    None,
-    /// Full jitter is 0 to 1, and equal jitter 0.5 to 1.
-    Scaled {
-        low: f64,
-        high: f64,
-    },
-    Added(Time),
-    Decorrelated,
-    Formula(Formula),
-}
 
 /// The source of a wait's uniform draws: a request's key, or chosen extremes when bounds are wanted.
 pub(crate) trait Luck: Copy {
@@ -56,8 +32,8 @@ pub(crate) struct Step<L> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Backoff {
     growth: Growth,
-    base: f64,
-    cap: f64,
+    pub(super) base: f64,
+    pub(super) cap: f64,
     /// The first waits before cap and jitter, because `pow` costs more than the rest of a retry.
     table: Vec<f64>,
     pub(crate) cap_after_jitter: bool,
@@ -80,7 +56,7 @@ impl Backoff {
             least: Time::ZERO,
             tick: None,
         };
-        backoff.table = (1..=100).map(|k| backoff.grown(k)).collect();
+        backoff.table = (1..=100).map(|k| backoff.growth.wait(backoff.base, k)).collect();
         backoff
     }
 
@@ -88,24 +64,10 @@ impl Backoff {
         self.growth == Growth::None && self.base > 0.0
     }
 
-    fn grown(&self, k: u32) -> f64 {
-        // Finite, so that a jitter of zero times an enormous wait is still zero.
-        const HUGE: f64 = 1e100;
-        let multiple = match &self.growth {
-            Growth::None => 0.0,
-            Growth::Constant => 1.0,
-            Growth::Linear => f64::from(k),
-            Growth::Exponential { factor } => libm::pow(*factor, f64::from(k - 1)),
-            Growth::Fibonacci => (1..k.min(100)).fold((1.0, 1.0), |(a, b), _| (b, a + b)).0,
-            Growth::Listed(waits) => return waits[(k as usize).min(waits.len()) - 1].nanos(),
-        };
-        self.base * multiple.min(HUGE)
-    }
-
     /// Wait `k` as jitter receives it.
     #[inline(always)]
     pub(crate) fn unjittered(&self, k: u32) -> f64 {
-        let grown = self.table.get(k as usize - 1).copied().unwrap_or_else(|| self.grown(k));
+        let grown = self.table.get(k as usize - 1).copied().unwrap_or_else(|| self.growth.wait(self.base, k));
         if self.cap_after_jitter || grown < self.cap { grown } else { self.cap }
     }
 
@@ -115,28 +77,13 @@ impl Backoff {
         let nanos = match &self.first {
             Some(first) if step.k == 1 => first.quantile(step.luck.draw(Purpose::Wait, 1, 0)).nanos(),
             _ => {
-                let jittered = self.jittered(&self.jitter, self.unjittered(step.k), step, Purpose::Wait);
+                let jittered = self.jitter.apply(self.unjittered(step.k), self, step, Purpose::Wait);
                 if self.cap_after_jitter { jittered.min(self.cap) } else { jittered }
             }
         };
         *previous = nanos;
         let wait = Time::from_nanos(nanos);
         self.tick.map_or(wait, |tick| Time(wait.0 - wait.0 % tick.0)).max(self.least)
-    }
-
-    #[inline(always)]
-    pub(super) fn jittered(&self, jitter: &Jitter, w: f64, step: Step<impl Luck>, purpose: Purpose) -> f64 {
-        let draw = |index| step.luck.draw(purpose, step.k, index);
-        match jitter {
-            Jitter::None => w,
-            Jitter::Scaled { low, high } => w * (low + (high - low) * draw(0)),
-            Jitter::Added(most) => w + most.nanos() * draw(0),
-            Jitter::Decorrelated => {
-                let most = 3.0 * step.previous.max(self.base);
-                (self.base + (most - self.base) * draw(0)).min(self.cap)
-            }
-            Jitter::Formula(formula) => formula.nanos(&self.inputs(w, step, purpose), &draw),
-        }
     }
 
     pub(super) fn inputs(&self, w: f64, step: Step<impl Luck>, purpose: Purpose) -> Inputs {

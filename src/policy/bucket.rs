@@ -1,6 +1,17 @@
 //! A token bucket that refills with time, for servers' rate limits and callers' pacing.
 
+use super::Scoped;
+use super::scope::SCOPE;
+use crate::error::Result;
+use crate::settings::{Fields, Key, Node, Shape, key};
 use crate::units::Time;
+
+/// Of a policy's `retry_rate`.
+pub(crate) const KEYS: &[Key] = &[
+    key("rate", Shape::Rate, "", "the steady rate of retries"),
+    key("burst", Shape::Number, "1", "how many may go at once"),
+    SCOPE,
+];
 
 /// Absorbs rounding, so that a token is there at the instant it was promised.
 const SLACK: f64 = 1e-9;
@@ -9,6 +20,21 @@ const SLACK: f64 = 1e-9;
 pub(crate) struct Bucket {
     pub(crate) per_second: f64,
     pub(crate) burst: f64,
+}
+
+pub(crate) fn read(node: &mut Node) -> Result<Scoped<Bucket>> {
+    let mut fields = Fields::open(node, KEYS)?;
+    let bucket = Bucket::read(&mut fields)?;
+    Scoped::read(bucket, &mut fields)
+}
+
+impl Bucket {
+    pub(super) fn read(fields: &mut Fields<'_>) -> Result<Bucket> {
+        Ok(Bucket {
+            per_second: fields.need("rate")?.positive_rate()?,
+            burst: fields.need("burst")?.number(1.0..=1e9)?,
+        })
+    }
 }
 
 /// How far a bucket is from full, which is how it starts.

@@ -1,27 +1,70 @@
-//! Retry budgets: limits on retries across requests. Each kind is a file with a rule and its state.
+//! Retry budgets: limits on retries across requests. Each kind is a file with its rule and state, and a line
+//! in `KINDS`.
 
 mod concurrent;
 mod ratio;
 mod throttle;
 mod tokens;
 
-pub(crate) use concurrent::Concurrent;
-pub(crate) use ratio::Ratio;
-pub(crate) use throttle::Throttle;
-pub(crate) use tokens::Tokens;
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 
+use super::Scoped;
 use super::outcome::Outcome;
+use super::scope::SCOPE;
+use crate::error::Result;
+use crate::settings::{Fields, Key, Node, Shape, key, names};
 use crate::units::Time;
 
 /// Absorbs rounding, so that ten refunds of 0.1 make a token.
 const SLACK: f64 = 1e-9;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Budget {
-    Tokens(Tokens),
-    Throttle(Throttle),
-    Ratio(Ratio),
-    Concurrent(Concurrent),
+type Reader = fn(&mut Fields<'_>) -> Result<Budget>;
+
+/// Each kind's name, the keys that it takes, and how they are read.
+const KINDS: [(&str, (&[&str], Reader)); 4] = [
+    ("tokens", (&["size", "cost", "timeout_cost", "refund", "return_cost"], tokens::read)),
+    ("throttle", (&["size", "refund"], throttle::read)),
+    ("ratio", (&["ratio", "window", "floor"], ratio::read)),
+    ("concurrent", (&["ratio", "floor"], concurrent::read)),
+];
+
+pub(crate) const KEYS: &[Key] = &[
+    key("kind", Shape::Words(&names(&KINDS)), "", "tokens, throttle, ratio or concurrent"),
+    key("size", Shape::Number, "", "the tokens that it starts with, and the most it holds"),
+    key("cost", Shape::Number, "1", "what a retry takes"),
+    key("timeout_cost", Shape::Number, "", "what a retry takes after a timeout"),
+    key("refund", Shape::Number, "0", "what a success adds"),
+    key("return_cost", Shape::Flag, "false", "a success after retries adds the last cost instead"),
+    key("ratio", Shape::Number, "", "retries as a share of requests, such as \"20%\""),
+    key("window", Shape::Time, "10s", "how far back a `ratio` budget counts"),
+    key(
+        "floor",
+        Shape::Either(&Shape::Rate, &Shape::Number),
+        "0",
+        "what is allowed however few requests there are",
+    ),
+    SCOPE,
+];
+
+pub(crate) type Budget = Arc<dyn Rule>;
+
+pub(crate) trait Rule: Debug + Send + Sync + RefUnwindSafe {
+    /// Its state at the start, for this many accounts.
+    fn open(&self, accounts: usize) -> Box<dyn Ledger>;
+
+    /// Whether a request that fails over and over in one instant is refused in the end.
+    fn runs_out(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) fn read(node: &mut Node) -> Result<Scoped<Budget>> {
+    let mut fields = Fields::open(node, KEYS)?;
+    let (kind, (keys, read)) = (fields.word("kind")?, *fields.need("kind")?.pick(&KINDS)?);
+    fields.only(&[&["kind"], keys, &["scope"]].concat(), &format!("a `{kind}` budget"))?;
+    Scoped::read(read(&mut fields)?, &mut fields)
 }
 
 /// A request's wish to retry or hedge.
@@ -47,28 +90,8 @@ pub(crate) trait Ledger {
     fn ended(&mut self, _account: usize, _succeeded: bool, _taken: Taken) {}
 }
 
-impl Budget {
-    pub(crate) fn open(&self, accounts: usize) -> Box<dyn Ledger> {
-        match self {
-            Budget::Tokens(rule) => Box::new(rule.open(accounts)),
-            Budget::Throttle(rule) => Box::new(rule.open(accounts)),
-            Budget::Ratio(rule) => Box::new(rule.open(accounts)),
-            Budget::Concurrent(rule) => Box::new(rule.open(accounts)),
-        }
-    }
-
-    /// Whether a request that fails over and over in one instant is refused in the end.
-    pub(crate) fn runs_out(&self) -> bool {
-        match self {
-            Budget::Tokens(rule) => rule.cost > 0.0,
-            Budget::Throttle(_) | Budget::Ratio(_) => true,
-            Budget::Concurrent(_) => false,
-        }
-    }
-}
-
 /// How many retries in a row new requests are granted at `now`.
 #[cfg(test)]
-fn granted(ledger: &mut impl Ledger, now: Time) -> usize {
+fn granted(ledger: &mut dyn Ledger, now: Time) -> usize {
     (0..1000).take_while(|_| ledger.ask(0, Ask { now, after: None, cost: None }, None).is_some()).count()
 }

@@ -1,6 +1,14 @@
 //! A limit on a whole request. Libraries differ on when they look at it.
 
+use strum::{VariantArray, VariantNames};
+
+use crate::error::Result;
+use crate::settings::{Fields, Key, Shape, key, words_of};
 use crate::units::Time;
+
+pub(crate) const DEADLINE: Key = key("deadline", Shape::Time, "", "for the whole request");
+pub(crate) const KIND: Key =
+    key("deadline_kind", words_of::<DeadlineKind>(), "interrupt", "when the deadline is looked at");
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Deadline {
@@ -8,7 +16,8 @@ pub(crate) struct Deadline {
     pub(crate) kind: DeadlineKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum DeadlineKind {
     /// Ends attempts in flight, and refuses a wait that would reach the limit.
     Interrupt,
@@ -20,6 +29,13 @@ pub(crate) enum DeadlineKind {
     Shorten,
     /// Limits the sum of the waits, whatever the attempts took.
     TotalWait,
+}
+
+pub(crate) fn read(fields: &mut Fields<'_>) -> Result<Option<Deadline>> {
+    let limit = fields.maybe("deadline", |node| node.positive_time())?;
+    let wanted = limit.is_some() || fields.has("deadline_kind");
+    let kind = wanted.then(|| fields.need("deadline_kind")?.choice());
+    Ok(limit.zip(kind.transpose()?).map(|(limit, kind)| Deadline { limit, kind }))
 }
 
 impl Deadline {

@@ -1,7 +1,12 @@
 //! Arithmetic for waits that no named jitter describes. Values are in seconds.
 
+use crate::error::Result;
+use crate::settings::{Key, Node, Shape, key};
 use crate::units::{Time, parse_number, split_number};
 use crate::words::suggestion;
+
+pub(super) const KEY: Key =
+    key("formula", Shape::Text, "", "the wait in seconds, such as \"w / 2 + rand() * w\"");
 
 const MAX_LENGTH: usize = 1_000;
 const MAX_DEPTH: u32 = 50;
@@ -64,10 +69,14 @@ enum Term {
 pub(crate) struct Formula(Term);
 
 /// A cause and its fix.
-pub(crate) type Mistake = (String, String);
+type Mistake = (String, String);
 
 impl Formula {
-    pub(crate) fn parse(text: &str, with_hint: bool) -> Result<Formula, Mistake> {
+    pub(super) fn read(node: &Node, with_hint: bool) -> Result<Formula> {
+        Formula::parse(&node.text()?, with_hint).map_err(|(cause, fix)| node.error(cause, fix))
+    }
+
+    fn parse(text: &str, with_hint: bool) -> Result<Formula, Mistake> {
         if text.len() > MAX_LENGTH {
             return Err((format!("the formula is longer than {MAX_LENGTH} characters"), "shorten it".into()));
         }

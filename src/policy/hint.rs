@@ -1,9 +1,35 @@
 //! What a caller makes of Retry-After.
 
-use super::backoff::{Backoff, Jitter, Luck, Step};
-use super::formula::{Formula, Inputs};
+use strum::{VariantArray, VariantNames};
+
+use super::backoff::{Backoff, Luck, Step};
+use super::formula::{self, Formula, Inputs};
+use super::jitter::{self, Jitter};
+use crate::error::Result;
 use crate::random::Purpose;
+use crate::settings::{Fields, Key, Shape, key, names, words_of};
 use crate::units::Time;
+
+const BLENDS: &[(&str, Option<Blend>); 4] = &[
+    ("ignore", None),
+    ("obey", Some(Blend::Obey)),
+    ("floor", Some(Blend::Floor)),
+    ("add", Some(Blend::Add)),
+];
+
+pub(crate) const BLEND: Key = key(
+    "retry_after",
+    Shape::Either(&Shape::Words(&names(BLENDS)), &Shape::Table(&[formula::KEY])),
+    "ignore",
+    "what to do with a Retry-After hint",
+);
+pub(crate) const CEILING: Key =
+    key("retry_after_max", Shape::Time, "", "the longest hint that is taken as it is");
+pub(crate) const ABOVE_CEILING: Key =
+    key("retry_after_over", words_of::<AboveCeiling>(), "clamp", "what to do with a longer one");
+pub(crate) const JITTER: Key = key("retry_after_jitter", jitter::KEY.shape, "none", "jitter on the hint");
+pub(crate) const RESTARTS: Key =
+    key("retry_after_restarts", Shape::Flag, "false", "a hint starts the backoff again");
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct HintRule {
@@ -23,11 +49,31 @@ pub(crate) enum Blend {
     Formula(Formula),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum AboveCeiling {
     Clamp,
     Ignore,
     GiveUp,
+}
+
+/// None if hints are ignored.
+pub(crate) fn read(fields: &mut Fields<'_>) -> Result<Option<HintRule>> {
+    let node = fields.need("retry_after")?;
+    let blend = if node.is_table() {
+        Some(Blend::Formula(Formula::read(Fields::open(node, &[formula::KEY])?.need("formula")?, true)?))
+    } else {
+        node.pick(BLENDS)?.clone()
+    };
+    let Some(blend) = blend else { return Ok(None) };
+    let most = fields.maybe("retry_after_max", |node| node.time())?;
+    let above = fields.need("retry_after_over")?.choice()?;
+    Ok(Some(HintRule {
+        blend,
+        ceiling: most.map(|most| (most, above)),
+        jitter: Jitter::read(fields.need("retry_after_jitter")?)?,
+        restarts_backoff: fields.need("retry_after_restarts")?.flag()?,
+    }))
 }
 
 impl HintRule {
@@ -45,7 +91,7 @@ impl HintRule {
             Some((_, AboveCeiling::Ignore)) => return Some(wait),
             Some((_, AboveCeiling::GiveUp)) => return None,
         };
-        let hint = Time::from_nanos(backoff.jittered(&self.jitter, hint.nanos(), step, Purpose::Hint));
+        let hint = Time::from_nanos(self.jitter.apply(hint.nanos(), backoff, step, Purpose::Hint));
         Some(match &self.blend {
             Blend::Obey => hint,
             Blend::Floor => hint.max(wait),

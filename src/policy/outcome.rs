@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use crate::error::Result;
 use crate::random::{Key, Purpose};
+use crate::settings::Node;
 use crate::units::Time;
+use crate::words::suggestion;
 
 /// An HTTP status, or one of the endings that have none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -114,8 +117,22 @@ pub(crate) struct OutcomeSet {
 }
 
 impl OutcomeSet {
-    pub(crate) const WORDS: [&str; 10] =
+    const WORDS: [&str; 10] =
         ["transient", "ambiguous", "permanent", "timeout", "refused", "reset", "4xx", "5xx", "hinted", "all"];
+
+    pub(crate) fn read(node: &Node) -> Result<OutcomeSet> {
+        let mut set = OutcomeSet::default();
+        for item in node.items() {
+            let word = item.text()?;
+            if !set.apply(&word) {
+                let fix = format!("{}; or a status from 300 to 599", suggestion(&word, &OutcomeSet::WORDS));
+                return Err(
+                    item.error(format!("`{word}` is no class, status or failure"), fix.replace("?;", "?"))
+                );
+            }
+        }
+        Ok(set)
+    }
 
     /// Adds a status or one of `WORDS`, or with a leading `!` takes it out. False if the word is unknown.
     pub(crate) fn apply(&mut self, word: &str) -> bool {
@@ -161,6 +178,25 @@ impl OutcomeSet {
 pub(crate) struct OutcomeMap(pub(crate) Vec<(Outcome, f64)>);
 
 impl OutcomeMap {
+    pub(crate) fn read(node: &Node) -> Result<OutcomeMap> {
+        if !node.is_table() && !node.is_off() {
+            return Err(node.is_not("a table of outcomes", "{ 503 = \"20%\" }"));
+        }
+        let mut map = OutcomeMap::default();
+        for entry in node.entries() {
+            let Some(outcome) = Outcome::parse(&entry.key).filter(|&outcome| outcome != Outcome::TIMEOUT)
+            else {
+                let fix = "use a status from 300 to 599, `refused`, `reset`, or `silence` for no reply";
+                return Err(entry
+                    .key_at
+                    .error(format!("`{}` is not something a server can answer", entry.key), fix));
+            };
+            map.0.push((outcome, entry.share()?));
+        }
+        let over = map.share(|_| true) > 1.0 + 1e-9;
+        if over { Err(node.error("its shares add up to more than 100%", "lower them")) } else { Ok(map) }
+    }
+
     #[inline]
     pub(crate) fn draw(&self, key: Key, purpose: Purpose) -> Option<Outcome> {
         if self.0.is_empty() {

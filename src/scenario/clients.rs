@@ -1,13 +1,12 @@
 //! Reading `[clients.NAME]`.
 
 use super::distribution;
-use super::document::{Node, quoted};
-use super::fields::{Fields, Key, Shape, key};
 use super::files::Files;
 use super::top::Context;
 use crate::distribution::Distribution;
 use crate::error::Result;
 use crate::model::{Arrivals, Connection, Group, Period, Server};
+use crate::settings::{Fields, Key, Node, Shape, key, quoted};
 use crate::words::{amount, list};
 
 /// In all groups together.
@@ -69,7 +68,7 @@ pub(super) fn read(node: &mut Node, servers: &[Server], context: &mut Context<'_
         count: fields.need("count")?.whole(1..=MAX_CLIENTS)? as u32,
         arrivals: arrivals(&mut fields, context)?,
         concurrency: Some(fields.need("concurrency")?.limit(1)?)
-            .filter(|&limit| limit != crate::policy::UNLIMITED),
+            .filter(|&limit| limit != crate::units::UNLIMITED),
         poison: fields.need("poison")?.share()?,
         invalid: fields.need("invalid")?.share()?,
         slow: fields.maybe("slow", |node| slow(node, context.files))?,

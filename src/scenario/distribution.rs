@@ -1,10 +1,9 @@
 //! Reading a time that may vary.
 
-use super::document::Node;
-use super::fields::{Fields, Key, Shape, key};
 use super::files::Files;
 use crate::distribution::Distribution;
 use crate::error::Result;
+use crate::settings::{Fields, Key, Node, Shape, key};
 
 const KEYS: &[Key] = &[
     key(

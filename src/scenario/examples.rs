@@ -1,7 +1,7 @@
 //! The scenarios that are built into the binary.
 
-use super::document::Node;
 use crate::error::{Error, Origin, Result};
+use crate::settings::Node;
 use crate::words::suggestion;
 
 pub(crate) struct Example {

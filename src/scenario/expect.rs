@@ -1,9 +1,9 @@
 //! Reading `[expect]`: bounds on the means of result columns.
 
-use super::document::{Node, Value};
 use crate::error::Result;
 use crate::metrics::columns::{Column, Unit};
 use crate::model::Model;
+use crate::settings::{Node, Value};
 use crate::units::parse_number;
 use crate::words::suggestion;
 

@@ -4,22 +4,21 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::document::Node;
-use super::fields::{Fields, Key, Shape, key};
 use crate::error::Result;
 use crate::input::recording::Choice;
 use crate::input::series::Unit;
 use crate::input::stamp::DateOrder;
 use crate::input::trace;
 use crate::model::Trace;
+use crate::settings::{Fields, Key, Node, Shape, key, words_of};
 use crate::units::Time;
 
 const TRACE_KEYS: &[Key] = &[
     key("file", Shape::Text, "", "a file of arrival times, or of rates over time"),
-    key("unit", Shape::Words(&Unit::WORDS), "", "what the values are, if the file does not say"),
+    key("unit", words_of::<Unit>(), "", "what the values are, if the file does not say"),
     key("series", Shape::Text, "", "the series to replay: its number, or a part of its name"),
     key("block", Shape::Number, "", "the run to replay, where one was appended to another"),
-    key("dates", Shape::Words(&DateOrder::WORDS), "", "how to read a date such as 01/02/2024"),
+    key("dates", words_of::<DateOrder>(), "", "how to read a date such as 01/02/2024"),
 ];
 
 pub(super) const TRACE_SHAPE: Shape = Shape::Either(&Shape::Text, &Shape::Table(TRACE_KEYS));
@@ -78,10 +77,8 @@ impl Files {
                 fields.refuse("block", "cannot be used with `series`")?;
             }
             let choice = Choice {
-                unit: fields.given("unit", |node| node.word(&Unit::WORDS))?.map(|at| Unit::ALL[at]),
-                dates: fields
-                    .given("dates", |node| node.word(&DateOrder::WORDS))?
-                    .map(|at| DateOrder::ALL[at]),
+                unit: fields.given("unit", |node| node.choice())?,
+                dates: fields.given("dates", |node| node.choice())?,
                 part: fields.table.get("series").or(fields.table.get("block")).map(Node::label),
             };
             (fields.need("file")?.clone(), choice)

@@ -1,13 +1,13 @@
 //! Reading `[incident.NAME]` and `[action.NAME]`.
 
-use super::document::{Node, quoted};
-use super::fields::{Fields, Key, Shape, key};
 use super::top::{Context, name_list};
 use super::{distribution, replicas};
 use crate::error::Result;
 use crate::model::{Arrivals, Changes, Group, Incident, Server};
-use crate::policy::UNLIMITED;
-use crate::units::Time;
+use crate::policy::limiter;
+use crate::policy::outcome::OutcomeMap;
+use crate::settings::{Fields, Key, Node, Shape, key, quoted};
+use crate::units::{Time, UNLIMITED};
 use crate::words::list;
 
 const MAX_OCCURRENCES: u64 = 100_000;
@@ -29,7 +29,7 @@ pub(super) const KEYS: &[Key] = &[
     key("retry_after", Shape::Time, "", "replaces the server's"),
     key("queue", Shape::Number, "", "replaces the server's, for new arrivals"),
     key("max_wait", Shape::Time, "", "replaces the server's, for new arrivals"),
-    key("rate_limit", Shape::Table(super::server::RATE_LIMIT), "", "replaces the server's"),
+    key("rate_limit", Shape::Table(limiter::KEYS), "", "replaces the server's"),
     key("replicas", Shape::Number, "", "replaces the server's count of replicas, at once"),
     key("block", Shape::Number, "", "the share of attempts that get 503 before they reach the server"),
     key("drop_queue", Shape::Flag, "", "at its start, all waiting attempts get 503"),
@@ -50,15 +50,15 @@ pub(super) fn read(
         crash: fields.given("crash", |node| node.flag())?.unwrap_or(false),
         workers: fields.given("workers", |node| node.limit(0))?,
         service_time: fields.given("service_time", |node| distribution::read(node, context.files))?,
-        rejects: fields.given("rejects", |node| node.outcome_map())?,
-        errors: fields.given("errors", |node| node.outcome_map())?,
-        late_errors: fields.given("late_errors", |node| node.outcome_map())?,
+        rejects: fields.given("rejects", |node| OutcomeMap::read(node))?,
+        errors: fields.given("errors", |node| OutcomeMap::read(node))?,
+        late_errors: fields.given("late_errors", |node| OutcomeMap::read(node))?,
         reply_delay: fields.given("reply_delay", |node| distribution::read(node, context.files))?,
         retry_after: fields.given("retry_after", |node| node.time())?,
         block: fields.given("block", |node| node.share())?,
         queue: fields.given("queue", |node| node.limit(0))?,
         max_wait: fields.maybe("max_wait", |node| node.time())?,
-        rate_limit: fields.maybe("rate_limit", super::server::rate_limit)?,
+        rate_limit: fields.maybe("rate_limit", limiter::read)?,
         replicas: fields.given("replicas", |node| replicas::count(node, 1))?,
         drop_queue: fields.given("drop_queue", |node| node.flag())?.unwrap_or(false),
     };

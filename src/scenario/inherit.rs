@@ -1,11 +1,10 @@
 //! `extends` and `preset`: merging what a policy starts from with its own keys.
 
 use super::clients::WAYS_TO_BEGIN;
-use super::document::{Node, Value};
-use super::fields::Fields;
-use super::server::cycle;
+use super::cycle::cycle;
 use super::{policy, presets};
 use crate::error::Result;
+use crate::settings::{Fields, Node, Value};
 
 /// Keys that say the same thing in different ways, so that setting one drops the others.
 const RIVALS: [&[&str]; 3] = [&["attempts", "retries"], &["backoff", "waits"], &["preset", "extends"]];

@@ -1,14 +1,14 @@
 //! Refusing, before any work, a loop in which no simulated time can pass.
 //! The engine has a guard of its own for those that only a run can show.
 
-use super::document::Node;
 use crate::error::{Error, Result};
 use crate::model::{Arrivals, Link, Model};
+use crate::policy::Policy;
 use crate::policy::breaker::WhenOpen;
 use crate::policy::outcome::{Answer, Outcome, OutcomeMap};
-use crate::policy::{Policy, UNLIMITED};
 use crate::random::Key;
-use crate::units::Time;
+use crate::settings::Node;
+use crate::units::{Time, UNLIMITED};
 
 pub(super) fn retry_loop(document: &Node, policy: &str, circumstance: &str) -> Error {
     let attempts = document.deepest(&["policy", policy, "attempts"]);

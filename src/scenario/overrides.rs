@@ -1,9 +1,8 @@
 //! Changing one value of a document by its path, for `--set` and sweeps.
 
-use super::document::{Node, Value, key_text};
-use super::fields::Shape;
 use super::{inherit, top};
 use crate::error::{Origin, Result};
+use crate::settings::{Node, Shape, Value, key_text};
 use crate::words::suggestion;
 
 const MAX_DEPTH: usize = 8;

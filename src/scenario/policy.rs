@@ -1,16 +1,17 @@
 //! Reading `[policy.NAME]`, once what it inherits has been merged in.
 
-mod guards;
 mod waits;
 
+use super::cycle::cycle;
 use super::distribution;
-use super::document::{Node, Value};
-use super::fields::{Fields, Key, Shape, key};
-use super::server::cycle;
 use super::top::Context;
 use crate::error::Result;
-use crate::policy::deadline::{Deadline, DeadlineKind};
-use crate::policy::{DeadLetter, Hedge, HedgeFailure, Idempotency, Policy};
+use crate::policy::outcome::OutcomeSet;
+use crate::policy::{
+    DeadLetter, Hedge, HedgeFailure, Idempotency, Policy, adaptive, breaker, bucket, budget, deadline,
+    growth, hint, jitter,
+};
+use crate::settings::{Fields, Key, Node, Shape, Value, key, words_of};
 use crate::units::Time;
 
 const MAX_LAYERS: usize = 8;
@@ -21,20 +22,15 @@ pub(super) const KEYS: &[Key] = &[
     key("attempts", Shape::Number, "", "total tries, or \"unlimited\""),
     key("retries", Shape::Number, "", "tries after the first, or \"unlimited\""),
     key("timeout", Shape::Time, "", "for each attempt, from its sending"),
-    key("deadline", Shape::Time, "", "for the whole request"),
-    key(
-        "deadline_kind",
-        Shape::Words(&["interrupt", "before-wait", "overshoot", "shorten", "total-wait"]),
-        "interrupt",
-        "when the deadline is looked at",
-    ),
-    waits::BACKOFF,
+    deadline::DEADLINE,
+    deadline::KIND,
+    growth::BACKOFF,
     waits::BASE,
-    waits::FACTOR,
+    growth::FACTOR,
     waits::CAP,
     waits::CAP_AFTER_JITTER,
-    waits::WAITS,
-    waits::JITTER,
+    growth::WAITS,
+    jitter::KEY,
     key("first_wait", distribution::SHAPE, "", "replaces the wait before the first retry"),
     waits::MIN_WAIT,
     waits::TICK,
@@ -46,44 +42,34 @@ pub(super) const KEYS: &[Key] = &[
         "[\"transient\", \"ambiguous\"]",
         "the classes, statuses and failures to retry",
     ),
-    key("retry_after", waits::BLEND, "ignore", "what to do with a Retry-After hint"),
-    key("retry_after_max", Shape::Time, "", "the longest hint that is taken as it is"),
-    key(
-        "retry_after_over",
-        Shape::Words(&["clamp", "ignore", "give-up"]),
-        "clamp",
-        "what to do with a longer one",
-    ),
-    key("retry_after_jitter", waits::JITTER.shape, "none", "jitter on the hint"),
-    key("retry_after_restarts", Shape::Flag, "false", "a hint starts the backoff again"),
+    hint::BLEND,
+    hint::CEILING,
+    hint::ABOVE_CEILING,
+    hint::JITTER,
+    hint::RESTARTS,
     key("hedge_after", Shape::Time, "", "start another attempt beside one that is this slow"),
     key(
         "hedge_failure",
-        Shape::Words(&["wait", "act"]),
+        words_of::<HedgeFailure>(),
         "wait",
         "whether a failure waits for the other attempts",
     ),
-    key(
-        "idempotency",
-        Shape::Words(&["none", "key", "check"]),
-        "none",
-        "how repeats are kept from duplicating",
-    ),
+    key("idempotency", words_of::<Idempotency>(), "none", "how repeats are kept from duplicating"),
     key(
         "dead_letter",
         Shape::Table(DEAD_LETTER),
         "",
         "true to keep failed requests, or a table to send them again",
     ),
-    key("budget", Shape::Table(guards::BUDGET), "", "a limit on retries across requests"),
-    key("breaker", Shape::Table(guards::BREAKER), "", "a circuit breaker"),
+    key("budget", Shape::Table(budget::KEYS), "", "a limit on retries across requests"),
+    key("breaker", Shape::Table(breaker::KEYS), "", "a circuit breaker"),
     key(
         "adaptive",
-        Shape::Table(guards::ADAPTIVE),
+        Shape::Table(adaptive::KEYS),
         "",
         "a send rate that adapts to 429s; true for the AWS settings",
     ),
-    key("retry_rate", Shape::Table(guards::RETRY_RATE), "", "postpones retries beyond this rate"),
+    key("retry_rate", Shape::Table(bucket::KEYS), "", "postpones retries beyond this rate"),
     key("wraps", Shape::Text, "", "each attempt is a whole request under this other policy"),
 ];
 
@@ -106,19 +92,18 @@ pub(super) fn read(node: &mut Node, only_lends: bool, context: &mut Context<'_>)
         name: fields.table.key.clone(),
         attempts,
         timeout: fields.maybe("timeout", |node| node.positive_time())?,
-        deadline: deadline(&mut fields)?,
+        deadline: deadline::read(&mut fields)?,
         exceptions: waits::exceptions(&mut fields, context.files)?,
         backoff: waits::backoff(&mut fields, context.files)?,
-        retry_on: fields.need("retry_on")?.outcome_set()?,
-        hint: waits::hint(&mut fields)?,
+        retry_on: OutcomeSet::read(fields.need("retry_on")?)?,
+        hint: hint::read(&mut fields)?,
         hedge: hedge(&mut fields)?,
-        idempotency: fields
-            .choice("idempotency", &[Idempotency::None, Idempotency::Key, Idempotency::Check])?,
+        idempotency: fields.need("idempotency")?.choice()?,
         dead_letter: fields.maybe("dead_letter", dead_letter)?,
-        budget: fields.maybe("budget", guards::budget)?,
-        breaker: fields.maybe("breaker", guards::breaker)?,
-        adaptive: fields.maybe("adaptive", guards::adaptive)?,
-        retry_rate: fields.maybe("retry_rate", guards::retry_rate)?,
+        budget: fields.maybe("budget", budget::read)?,
+        breaker: fields.maybe("breaker", breaker::read)?,
+        adaptive: fields.maybe("adaptive", adaptive::read)?,
+        retry_rate: fields.maybe("retry_rate", bucket::read)?,
         shared_seed: fields.need("shared_seed")?.flag()?,
         wraps: inner(fields.table, context)?,
     })
@@ -146,19 +131,10 @@ pub(super) fn wrapped(section: &Node, context: &Context<'_>) -> Result<Vec<usize
     Ok(inners.into_iter().flatten().collect())
 }
 
-fn deadline(fields: &mut Fields<'_>) -> Result<Option<Deadline>> {
-    use DeadlineKind::*;
-    let limit = fields.maybe("deadline", |node| node.positive_time())?;
-    let wanted = limit.is_some() || fields.has("deadline_kind");
-    let kind = wanted
-        .then(|| fields.choice("deadline_kind", &[Interrupt, BeforeWait, Overshoot, Shorten, TotalWait]));
-    Ok(limit.zip(kind.transpose()?).map(|(limit, kind)| Deadline { limit, kind }))
-}
-
 fn hedge(fields: &mut Fields<'_>) -> Result<Option<Hedge>> {
     let after = fields.maybe("hedge_after", |node| node.time())?;
     let wanted = after.is_some() || fields.has("hedge_failure");
-    let on_failure = wanted.then(|| fields.choice("hedge_failure", &[HedgeFailure::Wait, HedgeFailure::Act]));
+    let on_failure = wanted.then(|| fields.need("hedge_failure")?.choice());
     Ok(after.zip(on_failure.transpose()?).map(|(after, on_failure)| Hedge { after, on_failure }))
 }
 

@@ -5,10 +5,10 @@
 
 use std::sync::LazyLock;
 
-use super::document::{Node, Value};
 use super::inherit::override_entry;
 use super::policy;
 use crate::error::{Error, Origin, Result};
+use crate::settings::{Node, Value};
 use crate::words::nearest;
 
 macro_rules! files {

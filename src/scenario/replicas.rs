@@ -1,22 +1,16 @@
 //! Reading a server's `replicas`.
 
 use super::distribution;
-use super::document::{Node, Value};
-use super::fields::{Fields, Key, Shape, key};
 use super::files::Files;
 use crate::error::Result;
 use crate::model::{Autoscale, Balance, Replicas};
+use crate::settings::{Fields, Key, Node, Shape, Value, key, words_of};
 
 const MAX_REPLICAS: u64 = 300;
 
 pub(super) const KEYS: &[Key] = &[
     key("count", Shape::Number, "", "how many there are; each has the server's `workers` and `queue`"),
-    key(
-        "balance",
-        Shape::Words(&["round-robin", "random", "least-busy"]),
-        "round-robin",
-        "which gets the next attempt",
-    ),
+    key("balance", words_of::<Balance>(), "round-robin", "which gets the next attempt"),
     key("dies_above", Shape::Number, "unlimited", "a replica dies when it holds more attempts than this"),
     key("restart_after", distribution::SHAPE, "", "how long a dead replica takes to return, such as \"30s\""),
     key("autoscale", Shape::Table(AUTOSCALE), "", "adds replicas under load"),
@@ -39,12 +33,12 @@ pub(super) fn read(node: &mut Node, files: &mut Files) -> Result<Replicas> {
     }
     let mut fields = Fields::open(node, KEYS)?;
     let (count, dies_above) = (count(fields.need("count")?, 1)?, fields.need("dies_above")?.limit(1)?);
-    if dies_above == crate::policy::UNLIMITED {
+    if dies_above == crate::units::UNLIMITED {
         fields.default("restart_after", "0s");
     }
     Ok(Replicas {
         count,
-        balance: fields.choice("balance", &[Balance::RoundRobin, Balance::Random, Balance::LeastBusy])?,
+        balance: fields.need("balance")?.choice()?,
         dies_above,
         restart_after: distribution::read(fields.need("restart_after")?, files)?,
         autoscale: fields.maybe("autoscale", |node| autoscale(node, count))?,

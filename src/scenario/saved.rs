@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use super::Axis;
-use super::document::{Node, key_text, quoted};
-use super::fields::{Key, Shape};
-use super::top;
+use super::{Axis, top};
+use crate::settings::{Key, Node, Shape, key_text, quoted};
 
 /// What the resolved documents of all points agree on.
 #[derive(Default)]

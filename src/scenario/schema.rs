@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{Key, Shape};
 use super::{presets, top};
+use crate::settings::{Key, Shape};
 
 pub(crate) fn json_schema() -> Value {
     let mut schema = table(top::KEYS);

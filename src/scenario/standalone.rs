@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use super::document::{Node, Value, key_text, quoted};
-use super::fields::Fields;
 use super::files::Files;
 use super::overrides::KeyPath;
 use super::presets::Preset;
@@ -12,6 +10,7 @@ use super::{inherit, policy};
 use crate::error::{Error, Origin, Result};
 use crate::input::text;
 use crate::policy::Policy;
+use crate::settings::{Fields, Node, Value, key_text, quoted};
 use crate::units::Time;
 use crate::words::suggestion;
 

@@ -1,9 +1,9 @@
 //! Reading `[sweep]`, and the grid of points that it spans.
 
 use super::Scenario;
-use super::document::{Node, Value};
 use super::overrides::KeyPath;
 use crate::error::Result;
+use crate::settings::{Node, Value};
 use crate::words::amount;
 
 const MAX_POINTS: usize = 10_000;

@@ -1,12 +1,11 @@
 //! The top level of a scenario, which ties its sections together.
 
-use super::document::{Node, Value, quoted};
-use super::fields::{Fields, Key, Shape, key};
 use super::files::Files;
 use super::{clients, incident, inherit, policy, server};
 use crate::error::Result;
 use crate::metrics::timeline::MAX_BUCKETS;
 use crate::model::{Incident, Model, Quota, Tested};
+use crate::settings::{Fields, Key, Node, Shape, Value, key, quoted};
 use crate::units::Time;
 use crate::words::amount;
 

@@ -7,10 +7,10 @@ use super::edit::Text;
 use super::setup::Setup;
 use crate::error::{Error, Result};
 use crate::model::{Arrivals, Group, Incident, Model, Server};
-use crate::policy::backoff::Jitter;
-use crate::policy::{Idempotency, Policy, UNLIMITED};
-use crate::scenario::quoted;
-use crate::units::Time;
+use crate::policy::jitter::Jitter;
+use crate::policy::{Idempotency, Policy};
+use crate::settings::quoted;
+use crate::units::{Time, UNLIMITED};
 use crate::words::{amount, percent, span};
 
 const BUDGET: &str = r#"{ kind = "tokens", size = 100, refund = 0.1, scope = "group" }"#;

@@ -7,7 +7,8 @@ use super::edit::Text;
 use crate::error::{Error, Result};
 use crate::experiment::{Experiment, Results};
 use crate::model::{Model, Tested};
-use crate::scenario::{Scenario, quoted};
+use crate::scenario::Scenario;
+use crate::settings::quoted;
 
 /// What errors call the text in the editor.
 pub(super) const TEXT_NAME: &str = "scenario";

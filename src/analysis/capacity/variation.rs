@@ -2,8 +2,7 @@
 
 use crate::distribution::Distribution;
 use crate::model::{Arrivals, Group, Model, Tested, Trace};
-use crate::policy::UNLIMITED;
-use crate::units::Time;
+use crate::units::{Time, UNLIMITED};
 
 const MAX_CLIENTS: f64 = 2_000_000.0;
 

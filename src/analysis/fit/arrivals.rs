@@ -9,18 +9,13 @@ const WINDOWS: usize = 200;
 /// A rate that swings by less than this share of its mean, chance aside, is steady.
 const STEADY: f64 = 0.2;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Pattern {
     Steady,
     Varying,
     /// Requests come in clumps, with silence between.
     Bursty,
-}
-
-impl Pattern {
-    pub(crate) fn word(self) -> &'static str {
-        ["steady", "varying", "bursty"][self as usize]
-    }
 }
 
 pub(crate) struct Arrivals {

@@ -6,8 +6,7 @@ use super::usl::Usl;
 use super::{Fit, Source};
 use crate::input::recording::Data;
 use crate::input::requests::Ending;
-use crate::input::stamp::DateOrder;
-use crate::scenario::quoted;
+use crate::settings::quoted;
 use crate::words::{amount, percent, significant, span};
 
 /// In one run, and in all runs of one policy: the scenario then takes seconds.
@@ -135,7 +134,7 @@ impl Draft {
         }
         let swing = format!(
             "{}, with a mean of {mean}/s and a peak of {}/s",
-            arrivals.pattern.word(),
+            arrivals.pattern,
             amount(arrivals.peak)
         );
         match replay(fit, source, arrivals).filter(|_| !is_test && arrivals.pattern != Pattern::Steady) {
@@ -355,8 +354,8 @@ fn replay(fit: &Fit<'_>, source: &Source<'_>, arrivals: &Arrivals) -> Option<(St
     let path = source.recording.path.canonicalize().ok().filter(|path| path.is_file())?;
     let file = quoted(path.to_str()?);
     let options = [
-        fit.choice.unit.map(|unit| format!(", unit = \"{}\"", unit.word())),
-        fit.choice.dates.map(|order| format!(", dates = \"{}\"", DateOrder::WORDS[order as usize])),
+        fit.choice.unit.map(|unit| format!(", unit = \"{unit}\"")),
+        fit.choice.dates.map(|order| format!(", dates = \"{order}\"")),
         (source.recording.parts.len() > 1).then(|| format!(", series = {}", quoted(&source.part.name))),
     ];
     let options: String = options.into_iter().flatten().collect();

@@ -1,5 +1,7 @@
 //! The policies that a search may try.
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::analysis::warnings::normal_p99;
 use crate::model::Model;
 use crate::policy::Policy;
@@ -11,7 +13,8 @@ const ATTEMPTS: [u32; 7] = [1, 2, 3, 4, 6, 8, 12];
 const JITTERS: [&str; 4] = ["full", "equal", "decorrelated", "none"];
 const CAP_MULTIPLES: [u64; 3] = [4, 16, 64];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum BudgetChoice {
     None,
     Throttle,
@@ -20,17 +23,9 @@ pub(crate) enum BudgetChoice {
     Ratio,
 }
 
-const BUDGETS: [BudgetChoice; 5] = [
-    BudgetChoice::None,
-    BudgetChoice::Throttle,
-    BudgetChoice::Tokens,
-    BudgetChoice::Concurrent,
-    BudgetChoice::Ratio,
-];
-
 impl BudgetChoice {
     pub(crate) fn name(self) -> &'static str {
-        ["none", "throttle", "tokens", "concurrent", "ratio"][self as usize]
+        self.into()
     }
 
     /// Libraries keep a budget in each client, and proxies keep one for all.
@@ -130,7 +125,7 @@ impl Space {
             self.bases.len(),
             CAP_MULTIPLES.len(),
             JITTERS.len(),
-            BUDGETS.len(),
+            BudgetChoice::VARIANTS.len(),
         ]
     }
 
@@ -150,7 +145,7 @@ impl Space {
             base,
             cap,
             jitter: JITTERS[place[4]],
-            budget: BUDGETS[place[5]],
+            budget: BudgetChoice::VARIANTS[place[5]],
         }
     }
 

@@ -7,8 +7,8 @@ use crate::engine::records::{Request, RequestId};
 use crate::metrics::story::What;
 use crate::policy::budget::Ask;
 use crate::policy::outcome::Answer;
-use crate::policy::{GaveUp, HedgeFailure, Idempotency, UNLIMITED};
-use crate::units::Time;
+use crate::policy::{GaveUp, HedgeFailure, Idempotency};
+use crate::units::{Time, UNLIMITED};
 
 impl Engine<'_> {
     #[inline(always)]

@@ -1,17 +1,16 @@
 //! What a server is like just now, and what happens inside it when an incident changes that.
 
 use super::Station;
-use super::limiter::Limiter;
 use crate::distribution::Distribution;
 use crate::engine::Engine;
 use crate::engine::caller::Caller;
 use crate::engine::records::{Attempt, AttemptId, Place};
 use crate::metrics::timeline::Series;
-use crate::model::{Limit, Server};
+use crate::model::Server;
 use crate::policy::Scoped;
-use crate::policy::UNLIMITED;
+use crate::policy::limiter::{Limit, Limiter};
 use crate::policy::outcome::{Outcome, OutcomeMap};
-use crate::units::Time;
+use crate::units::{Time, UNLIMITED};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Conditions<'m> {

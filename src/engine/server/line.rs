@@ -8,8 +8,9 @@ use crate::engine::records::{Attempt, AttemptId, Place};
 use crate::engine::slab::{Handle, Slab};
 use crate::metrics::story::What;
 use crate::metrics::timeline::Series;
-use crate::model::{Cancel, Discipline};
+use crate::model::Cancel;
 use crate::policy::outcome::Outcome;
+use crate::policy::queueing::Discipline;
 use crate::units::Time;
 
 /// An attempt that leaves early stays in the list, and is passed over when reached.
@@ -34,13 +35,8 @@ impl Line {
     #[inline(always)]
     fn next(&mut self, discipline: Discipline, now: Time, attempts: &Slab<Attempt>) -> Option<AttemptId> {
         loop {
-            let entry = match discipline {
-                Discipline::Lifo => self.entries.pop_back()?,
-                Discipline::AdaptiveLifo(after) if now - self.formed_at >= after => {
-                    self.entries.pop_back()?
-                }
-                _ => self.entries.pop_front()?,
-            };
+            let takes_newest = discipline.takes_newest(now - self.formed_at);
+            let entry = if takes_newest { self.entries.pop_back() } else { self.entries.pop_front() }?;
             if let Some(attempt) = still_queued(attempts, entry) {
                 self.waiting -= 1;
                 return Some(attempt);
@@ -77,10 +73,7 @@ impl Engine<'_> {
             if pool.line.waiting == 0 {
                 pool.line.formed_at = self.now;
             }
-            let standing = self.now - pool.line.formed_at;
-            let codel = spec
-                .codel
-                .map(|codel| if standing >= codel.interval { codel.target } else { codel.interval });
+            let codel = spec.codel.map(|codel| codel.max_wait(self.now - pool.line.formed_at));
             let max_wait = station.now.max_wait.into_iter().chain(codel).min();
             pool.line.entries.push_back(handle);
             pool.line.waiting += 1;

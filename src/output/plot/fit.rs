@@ -37,7 +37,7 @@ fn line(figure: &mut Figure, label: &str, points: Vec<Point>, pen: Pen) -> Mark 
 fn arrivals(source: &Source<'_>) -> Option<Chart> {
     let arrivals = source.finding.arrivals.as_ref()?;
     let (outline, mean) = (&arrivals.outline, arrivals.mean);
-    let mut figure = figure(source, "arrivals", &format!("Arrivals: {}", arrivals.pattern.word()));
+    let mut figure = figure(source, "arrivals", &format!("Arrivals: {}", arrivals.pattern));
     let ends = outline.iter().skip(1).map(|(at, _)| *at).chain([arrivals.span]);
     let steps = outline.iter().zip(ends).flat_map(|(&(from, rate), to)| [(from, rate), (to, rate)]);
     let marks = vec![

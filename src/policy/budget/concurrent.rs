@@ -1,12 +1,16 @@
 //! Only so many requests may be retrying at once, as in Envoy.
 
-use super::{Ask, Ledger, SLACK, Taken};
+use std::sync::Arc;
+
+use super::{Ask, Budget, Ledger, Rule, SLACK, Taken};
+use crate::error::Result;
+use crate::settings::Fields;
 use crate::units::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Concurrent {
-    pub(crate) ratio: f64,
-    pub(crate) floor: f64,
+#[derive(Clone, Copy, Debug)]
+struct Concurrent {
+    ratio: f64,
+    floor: f64,
 }
 
 #[derive(Clone, Default)]
@@ -17,9 +21,20 @@ struct Requests {
 
 struct Places(Concurrent, Vec<Requests>);
 
-impl Concurrent {
-    pub(super) fn open(self, accounts: usize) -> impl Ledger + use<> {
-        Places(self, vec![Requests::default(); accounts])
+pub(super) fn read(fields: &mut Fields<'_>) -> Result<Budget> {
+    Ok(Arc::new(Concurrent {
+        ratio: fields.need("ratio")?.share()?,
+        floor: fields.need("floor")?.quantity()?,
+    }))
+}
+
+impl Rule for Concurrent {
+    fn open(&self, accounts: usize) -> Box<dyn Ledger> {
+        Box::new(Places(*self, vec![Requests::default(); accounts]))
+    }
+
+    fn runs_out(&self) -> bool {
+        false
     }
 }
 
@@ -54,11 +69,11 @@ mod tests {
     fn a_place_is_kept_until_the_request_ends() {
         let mut ledger = Concurrent { ratio: 0.2, floor: 3.0 }.open(1);
         (0..10).for_each(|_| ledger.began(0, Time::ZERO));
-        assert_eq!(granted(&mut ledger, Time::ZERO), 3);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 3);
         assert!(ledger.ask(0, Ask { now: Time::ZERO, after: None, cost: None }, Some(1.0)).is_some());
         ledger.ended(0, false, Some(1.0));
-        assert_eq!(granted(&mut ledger, Time::ZERO), 1);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 1);
         (0..16).for_each(|_| ledger.began(0, Time::ZERO));
-        assert_eq!(granted(&mut ledger, Time::ZERO), 2);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 2);
     }
 }

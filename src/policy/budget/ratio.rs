@@ -1,15 +1,18 @@
 //! Retries stay within a share of recent requests, as in Finagle and tower.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use super::{Ask, Ledger, SLACK, Taken};
+use super::{Ask, Budget, Ledger, Rule, SLACK, Taken};
+use crate::error::Result;
+use crate::settings::Fields;
 use crate::units::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Ratio {
-    pub(crate) ratio: f64,
-    pub(crate) window: Time,
-    pub(crate) floor_per_second: f64,
+#[derive(Clone, Copy, Debug)]
+struct Ratio {
+    ratio: f64,
+    window: Time,
+    floor_per_second: f64,
 }
 
 #[derive(Clone, Default)]
@@ -20,11 +23,21 @@ struct Recent {
 
 struct Windows(Ratio, Vec<Recent>);
 
-impl Ratio {
-    pub(super) fn open(self, accounts: usize) -> impl Ledger + use<> {
-        Windows(self, vec![Recent::default(); accounts])
-    }
+pub(super) fn read(fields: &mut Fields<'_>) -> Result<Budget> {
+    Ok(Arc::new(Ratio {
+        ratio: fields.need("ratio")?.number(0.0..=1e3)?,
+        window: fields.need("window")?.positive_time()?,
+        floor_per_second: fields.need("floor")?.rate()?,
+    }))
+}
 
+impl Rule for Ratio {
+    fn open(&self, accounts: usize) -> Box<dyn Ledger> {
+        Box::new(Windows(*self, vec![Recent::default(); accounts]))
+    }
+}
+
+impl Ratio {
     fn count(self, times: &mut VecDeque<Time>, now: Time) -> f64 {
         while times.front().is_some_and(|&time| time + self.window <= now) {
             times.pop_front();
@@ -60,8 +73,8 @@ mod tests {
         let window = Time::SECOND.times(10);
         let mut ledger = Ratio { ratio: 0.2, window, floor_per_second: 1.0 }.open(1);
         (0..24).for_each(|_| ledger.began(0, Time::ZERO));
-        assert_eq!(granted(&mut ledger, Time::ZERO), 14);
-        assert_eq!(granted(&mut ledger, window - Time(1)), 0);
-        assert_eq!(granted(&mut ledger, window), 10);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 14);
+        assert_eq!(granted(&mut *ledger, window - Time(1)), 0);
+        assert_eq!(granted(&mut *ledger, window), 10);
     }
 }

@@ -1,18 +1,29 @@
 //! Failures spend tokens, and retries stop at half, as in gRPC.
 
-use super::{Ask, Ledger, SLACK, Taken};
+use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Throttle {
-    pub(crate) size: f64,
-    pub(crate) refund: f64,
+use super::{Ask, Budget, Ledger, Rule, SLACK, Taken};
+use crate::error::Result;
+use crate::settings::Fields;
+
+#[derive(Clone, Copy, Debug)]
+struct Throttle {
+    size: f64,
+    refund: f64,
 }
 
 struct Balances(Throttle, Vec<f64>);
 
-impl Throttle {
-    pub(super) fn open(self, accounts: usize) -> impl Ledger + use<> {
-        Balances(self, vec![self.size; accounts])
+pub(super) fn read(fields: &mut Fields<'_>) -> Result<Budget> {
+    Ok(Arc::new(Throttle {
+        size: fields.need("size")?.quantity()?,
+        refund: fields.need("refund")?.quantity()?,
+    }))
+}
+
+impl Rule for Throttle {
+    fn open(&self, accounts: usize) -> Box<dyn Ledger> {
+        Box::new(Balances(*self, vec![self.size; accounts]))
     }
 }
 
@@ -42,10 +53,10 @@ mod tests {
     fn a_retry_needs_strictly_more_than_half() {
         let mut ledger = Throttle { size: 10.0, refund: 0.1 }.open(1);
         (0..4).for_each(|_| ledger.failed(0));
-        assert!(granted(&mut ledger, Time::ZERO) > 0);
+        assert!(granted(&mut *ledger, Time::ZERO) > 0);
         ledger.failed(0);
-        assert_eq!(granted(&mut ledger, Time::ZERO), 0);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 0);
         ledger.ended(0, true, None);
-        assert!(granted(&mut ledger, Time::ZERO) > 0);
+        assert!(granted(&mut *ledger, Time::ZERO) > 0);
     }
 }

@@ -1,22 +1,42 @@
 //! Retries spend tokens and successes earn them, as in the AWS SDKs.
 
-use super::{Ask, Ledger, SLACK, Taken};
-use crate::policy::outcome::Outcome;
+use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Tokens {
-    pub(crate) size: f64,
-    pub(crate) cost: f64,
-    pub(crate) timeout_cost: f64,
-    pub(crate) refund: f64,
-    pub(crate) return_cost: bool,
+use super::{Ask, Budget, Ledger, Rule, SLACK, Taken};
+use crate::error::Result;
+use crate::policy::outcome::Outcome;
+use crate::settings::Fields;
+
+#[derive(Clone, Copy, Debug)]
+struct Tokens {
+    size: f64,
+    cost: f64,
+    timeout_cost: f64,
+    refund: f64,
+    return_cost: bool,
 }
 
 struct Balances(Tokens, Vec<f64>);
 
-impl Tokens {
-    pub(super) fn open(self, accounts: usize) -> impl Ledger + use<> {
-        Balances(self, vec![self.size; accounts])
+pub(super) fn read(fields: &mut Fields<'_>) -> Result<Budget> {
+    let cost = fields.need("cost")?.quantity()?;
+    fields.default("timeout_cost", &cost.to_string());
+    Ok(Arc::new(Tokens {
+        size: fields.need("size")?.quantity()?,
+        cost,
+        timeout_cost: fields.need("timeout_cost")?.quantity()?,
+        refund: fields.need("refund")?.quantity()?,
+        return_cost: fields.need("return_cost")?.flag()?,
+    }))
+}
+
+impl Rule for Tokens {
+    fn open(&self, accounts: usize) -> Box<dyn Ledger> {
+        Box::new(Balances(*self, vec![self.size; accounts]))
+    }
+
+    fn runs_out(&self) -> bool {
+        self.cost > 0.0
     }
 }
 
@@ -53,11 +73,11 @@ mod tests {
     #[test]
     fn retries_drain_it_and_successes_refill_it_up_to_its_size() {
         let mut ledger = RULE.open(1);
-        assert_eq!(granted(&mut ledger, Time::ZERO), 4);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 4);
         (0..50).for_each(|_| ledger.ended(0, true, None));
-        assert_eq!(granted(&mut ledger, Time::ZERO), 1);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 1);
         (0..99).for_each(|_| ledger.ended(0, true, Some(5.0)));
-        assert_eq!(granted(&mut ledger, Time::ZERO), 4);
+        assert_eq!(granted(&mut *ledger, Time::ZERO), 4);
     }
 
     #[test]

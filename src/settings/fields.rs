@@ -3,20 +3,21 @@
 //! Each key is declared once, with its shape, default and meaning. A default is written into the
 //! document when it is read, so the document ends up resolved.
 
+use strum::VariantNames;
+
 use super::document::Node;
 use crate::error::{Error, Result};
-use crate::policy::Scoped;
 use crate::words::{list, suggestion};
 
-pub(super) struct Key {
-    pub(super) name: &'static str,
-    pub(super) shape: Shape,
+pub(crate) struct Key {
+    pub(crate) name: &'static str,
+    pub(crate) shape: Shape,
     /// In TOML's spelling, where a bare word is text; empty for none.
-    pub(super) default: &'static str,
-    pub(super) meaning: &'static str,
+    pub(crate) default: &'static str,
+    pub(crate) meaning: &'static str,
 }
 
-pub(super) const fn key(
+pub(crate) const fn key(
     name: &'static str,
     shape: Shape,
     default: &'static str,
@@ -26,7 +27,7 @@ pub(super) const fn key(
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Time,
     Rate,
     Number,
@@ -52,23 +53,29 @@ impl Shape {
     }
 }
 
-pub(super) const fn scope(default: &'static str) -> Key {
-    key(
-        "scope",
-        Shape::Words(&["client", "group"]),
-        default,
-        "one for each client, or one shared by the group",
-    )
+/// The shape of a key that `Node::choice` reads.
+pub(crate) const fn words_of<T: VariantNames>() -> Shape {
+    Shape::Words(T::VARIANTS)
 }
 
-pub(super) struct Fields<'a> {
-    pub(super) table: &'a mut Node,
+/// The words of a table that `Node::pick` reads.
+pub(crate) const fn names<T, const N: usize>(table: &[(&'static str, T); N]) -> [&'static str; N] {
+    let (mut words, mut index) = ([""; N], 0);
+    while index < N {
+        words[index] = table[index].0;
+        index += 1;
+    }
+    words
+}
+
+pub(crate) struct Fields<'a> {
+    pub(crate) table: &'a mut Node,
     keys: &'static [Key],
 }
 
 impl<'a> Fields<'a> {
     /// Refuses unknown keys first, because a slip in one would otherwise be reported as its absence.
-    pub(super) fn open(table: &'a mut Node, keys: &'static [Key]) -> Result<Fields<'a>> {
+    pub(crate) fn open(table: &'a mut Node, keys: &'static [Key]) -> Result<Fields<'a>> {
         let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
         if !table.is_table() {
             return Err(
@@ -87,19 +94,19 @@ impl<'a> Fields<'a> {
         self.keys.iter().find(|key| key.name == name).expect("every key that is read is declared")
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.table.get(name).is_some()
     }
 
     /// Gives a key a default that depends on the rest of the scenario. `text` is in TOML's spelling.
-    pub(super) fn default(&mut self, name: &str, text: &str) {
+    pub(crate) fn default(&mut self, name: &str, text: &str) {
         if !self.has(name) && !text.is_empty() {
             self.table.put(Node::from_text(name, text, &self.table.key_at.clone()));
         }
     }
 
     /// A key that is required, or has a default.
-    pub(super) fn need(&mut self, name: &str) -> Result<&mut Node> {
+    pub(crate) fn need(&mut self, name: &str) -> Result<&mut Node> {
         let spec = self.spec(name);
         self.default(name, spec.default);
         let (owner, at) = (self.table.key.clone(), self.table.key_at.clone());
@@ -110,7 +117,7 @@ impl<'a> Fields<'a> {
     }
 
     /// A key that may be absent or switched off.
-    pub(super) fn maybe<T>(
+    pub(crate) fn maybe<T>(
         &mut self,
         name: &str,
         read: impl FnOnce(&mut Node) -> Result<T>,
@@ -119,7 +126,7 @@ impl<'a> Fields<'a> {
     }
 
     /// A key that may be absent, and for which `none` is a value like any other.
-    pub(super) fn given<T>(
+    pub(crate) fn given<T>(
         &mut self,
         name: &str,
         read: impl FnOnce(&mut Node) -> Result<T>,
@@ -127,24 +134,14 @@ impl<'a> Fields<'a> {
         self.table.get_mut(name).map(read).transpose()
     }
 
-    /// The value that stands where the key's word does among its declared words.
-    pub(super) fn choice<T: Clone>(&mut self, name: &str, values: &[T]) -> Result<T> {
-        let words = self.spec(name).shape.words();
-        debug_assert_eq!(words.len(), values.len());
-        Ok(values[self.need(name)?.word(words)?].clone())
-    }
-
     /// The key's word, in its declared spelling.
-    pub(super) fn word(&mut self, name: &str) -> Result<&'static str> {
-        self.choice(name, self.spec(name).shape.words())
-    }
-
-    pub(super) fn scoped<T>(&mut self, rule: T) -> Result<Scoped<T>> {
-        Ok(Scoped { rule, per_client: self.word("scope")? == "client" })
+    pub(crate) fn word(&mut self, name: &str) -> Result<&'static str> {
+        let words = self.spec(name).shape.words();
+        Ok(words[self.need(name)?.word(words)?])
     }
 
     /// The one of these keys that is present.
-    pub(super) fn one_of(&self, names: &[&'static str]) -> Result<&'static str> {
+    pub(crate) fn one_of(&self, names: &[&'static str]) -> Result<&'static str> {
         let present: Vec<&Node> =
             self.table.entries().iter().filter(|e| names.contains(&e.key.as_str())).collect();
         let choices = list(&names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>(), "or");
@@ -159,7 +156,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Refuses any key but these, which are the ones that apply to `what`.
-    pub(super) fn only(&self, names: &[&str], what: &str) -> Result<()> {
+    pub(crate) fn only(&self, names: &[&str], what: &str) -> Result<()> {
         match self.table.entries().iter().find(|entry| !names.contains(&entry.key.as_str())) {
             Some(stray) => Err(stray.key_at.error(
                 format!("`{}` does not apply to {what}", stray.key),
@@ -170,18 +167,18 @@ impl<'a> Fields<'a> {
     }
 
     /// Refuses a key that would have no effect.
-    pub(super) fn refuse(&self, name: &str, because: &str) -> Result<()> {
+    pub(crate) fn refuse(&self, name: &str, because: &str) -> Result<()> {
         let stray = self.table.get(name);
         stray.map_or(Ok(()), |stray| {
             Err(stray.key_at.error(format!("`{name}` {because}"), "remove it, or add what it needs"))
         })
     }
 
-    pub(super) fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
+    pub(crate) fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
         self.table.key_at.error(cause, fix)
     }
 
-    pub(super) fn error_in(
+    pub(crate) fn error_in(
         &self,
         name: &str,
         cause: impl std::fmt::Display,

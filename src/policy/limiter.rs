@@ -2,12 +2,48 @@
 
 use std::collections::VecDeque;
 
-use crate::model::Limit;
-use crate::policy::Scoped;
-use crate::policy::bucket::{Bucket, Level};
+use super::Scoped;
+use super::bucket::{Bucket, Level};
+use crate::error::Result;
+use crate::settings::{Fields, Key, Node, Shape, key};
 use crate::units::Time;
 
-pub(super) struct Limiter {
+pub(crate) const KEYS: &[Key] = &[
+    key("rate", Shape::Rate, "", "how fast the bucket refills"),
+    key("burst", Shape::Number, "", "the size of the bucket"),
+    key("limit", Shape::Number, "", "calls in each window"),
+    key("per", Shape::Time, "", "the length of a window"),
+    key("sliding", Shape::Flag, "false", "the window is the last `per`, instead of a fixed one"),
+    key("count_refused", Shape::Flag, "false", "refused calls use up a sliding window too"),
+    key("scope", Shape::Words(&["server", "client"]), "server", "one limit for all, or one for each client"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Limit {
+    Bucket(Bucket),
+    Window { limit: u32, per: Time },
+    Sliding { limit: u32, per: Time, counts_refused: bool },
+}
+
+pub(crate) fn read(node: &mut Node) -> Result<Scoped<Limit>> {
+    let mut fields = Fields::open(node, KEYS)?;
+    let limit = if fields.one_of(&["rate", "limit"])? == "rate" {
+        fields.only(&["rate", "burst", "scope"], "a limit given by `rate`")?;
+        Limit::Bucket(Bucket::read(&mut fields)?)
+    } else {
+        fields.only(&["limit", "per", "sliding", "count_refused", "scope"], "a limit given by `limit`")?;
+        let (limit, per) = (fields.need("limit")?.count(0)?, fields.need("per")?.positive_time()?);
+        if fields.need("sliding")?.flag()? {
+            Limit::Sliding { limit, per, counts_refused: fields.need("count_refused")?.flag()? }
+        } else {
+            fields.refuse("count_refused", "applies only with sliding = true")?;
+            Limit::Window { limit, per }
+        }
+    };
+    Scoped::read(limit, &mut fields)
+}
+
+pub(crate) struct Limiter {
     per_client: bool,
     state: State,
 }
@@ -30,7 +66,7 @@ enum State {
 }
 
 impl Limiter {
-    pub(super) fn new(limit: &Scoped<Limit>, clients: u32) -> Limiter {
+    pub(crate) fn new(limit: &Scoped<Limit>, clients: u32) -> Limiter {
         let accounts = limit.accounts(clients);
         let state = match limit.rule {
             Limit::Bucket(bucket) => State::Bucket(bucket, vec![Level::default(); accounts]),
@@ -48,7 +84,7 @@ impl Limiter {
     }
 
     /// Lets a call in, or gives its Retry-After.
-    pub(super) fn admit(&mut self, client: u32, now: Time) -> Result<(), Time> {
+    pub(crate) fn admit(&mut self, client: u32, now: Time) -> Result<(), Time> {
         let account = if self.per_client { client as usize } else { 0 };
         match &mut self.state {
             State::Bucket(bucket, levels) => match levels[account].delay(*bucket, now) {

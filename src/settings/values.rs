@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use strum::{VariantArray, VariantNames};
+
 use super::document::{Node, Value};
 use crate::error::{Error, Result};
-use crate::policy::UNLIMITED;
-use crate::policy::outcome::{Outcome, OutcomeMap, OutcomeSet};
-use crate::units::{Time, parse_number, parse_rate, parse_share};
+use crate::units::{Time, UNLIMITED, parse_number, parse_rate, parse_share};
 use crate::words::{amount, suggestion};
 
 /// Words match whatever their case, and with `_` or a space for `-`.
@@ -15,7 +15,7 @@ fn same_word(given: &str, word: &str) -> bool {
 }
 
 impl Node {
-    fn is_not(&self, wanted: &str, example: &str) -> Error {
+    pub(crate) fn is_not(&self, wanted: &str, example: &str) -> Error {
         let found = match &self.value {
             Value::Table(_) => "a table".into(),
             Value::List(_) => "a list".into(),
@@ -37,31 +37,31 @@ impl Node {
         }
     }
 
-    pub(super) fn is_word(&self, word: &str) -> bool {
+    pub(crate) fn is_word(&self, word: &str) -> bool {
         matches!(&self.value, Value::Text(text) if same_word(text, word))
     }
 
     /// `false` and `"none"` switch off what a preset or a sweep would otherwise leave on.
-    pub(super) fn is_off(&self) -> bool {
+    pub(crate) fn is_off(&self) -> bool {
         self.value == Value::Flag(false) || self.is_word("none") || self.is_word("off")
     }
 
     /// `true` stands for a table with all its defaults.
-    pub(super) fn true_as_table(&mut self) -> &mut Node {
+    pub(crate) fn true_as_table(&mut self) -> &mut Node {
         if self.value == Value::Flag(true) {
             self.value = Value::Table(Vec::new());
         }
         self
     }
 
-    pub(super) fn text(&self) -> Result<String> {
+    pub(crate) fn text(&self) -> Result<String> {
         match &self.value {
             Value::Text(text) => Ok(text.clone()),
             _ => self.scalar("text", "\"words in quotes\""),
         }
     }
 
-    pub(super) fn flag(&self) -> Result<bool> {
+    pub(crate) fn flag(&self) -> Result<bool> {
         match self.value {
             Value::Flag(flag) => Ok(flag),
             _ if self.is_word("true") || self.is_word("yes") => Ok(true),
@@ -70,7 +70,7 @@ impl Node {
         }
     }
 
-    pub(super) fn time(&self) -> Result<Time> {
+    pub(crate) fn time(&self) -> Result<Time> {
         let text = self.scalar("a time", "\"1.5s\"")?;
         Time::parse(&text).map_err(|cause| match parse_number(&text) {
             Some(0.0..) => self.error(cause, format!("write \"{text}s\" or \"{text}ms\"")),
@@ -78,13 +78,13 @@ impl Node {
         })
     }
 
-    pub(super) fn positive_time(&self) -> Result<Time> {
+    pub(crate) fn positive_time(&self) -> Result<Time> {
         let time = self.time()?;
         if time > Time::ZERO { Ok(time) } else { Err(self.error("it cannot be zero", "give a longer time")) }
     }
 
     /// A count per second.
-    pub(super) fn rate(&self) -> Result<f64> {
+    pub(crate) fn rate(&self) -> Result<f64> {
         let text = self.scalar("a rate", "\"280/s\"")?;
         parse_rate(&text).map_err(|cause| match parse_number(&text) {
             Some(0.0..) => self.error(cause, format!("write \"{text}/s\" or \"{text}/min\"")),
@@ -92,13 +92,13 @@ impl Node {
         })
     }
 
-    pub(super) fn positive_rate(&self) -> Result<f64> {
+    pub(crate) fn positive_rate(&self) -> Result<f64> {
         let rate = self.rate()?;
         if rate > 0.0 { Ok(rate) } else { Err(self.error("it cannot be zero", "give a higher rate")) }
     }
 
     /// A number, which may be written as a percentage.
-    pub(super) fn number(&self, range: RangeInclusive<f64>) -> Result<f64> {
+    pub(crate) fn number(&self, range: RangeInclusive<f64>) -> Result<f64> {
         let number =
             parse_share(&self.scalar("a number", "2")?).ok_or_else(|| self.is_not("a number", "2"))?;
         let fix = format!("use {} to {}", amount(*range.start()), amount(*range.end()));
@@ -110,11 +110,11 @@ impl Node {
     }
 
     /// A quantity with no natural bound.
-    pub(super) fn quantity(&self) -> Result<f64> {
+    pub(crate) fn quantity(&self) -> Result<f64> {
         self.number(0.0..=1e9)
     }
 
-    pub(super) fn share(&self) -> Result<f64> {
+    pub(crate) fn share(&self) -> Result<f64> {
         let text = self.scalar("a share", "\"20%\"")?;
         match parse_share(&text).ok_or_else(|| self.is_not("a share", "\"20%\""))? {
             share @ 0.0..=1.0 => Ok(share),
@@ -125,7 +125,7 @@ impl Node {
         }
     }
 
-    pub(super) fn whole(&self, range: RangeInclusive<u64>) -> Result<u64> {
+    pub(crate) fn whole(&self, range: RangeInclusive<u64>) -> Result<u64> {
         let text = self.scalar("a whole number", "3")?;
         let whole = text.parse().ok().or(parse_number(&text).filter(|n| n.fract() == 0.0).map(|n| n as i128));
         let whole = whole.ok_or_else(|| self.is_not("a whole number", "3"))?;
@@ -134,12 +134,12 @@ impl Node {
         in_range.ok_or_else(|| self.error(format!("{} is out of range", self.label()), fix))
     }
 
-    pub(super) fn count(&self, least: u32) -> Result<u32> {
+    pub(crate) fn count(&self, least: u32) -> Result<u32> {
         Ok(self.whole(least.into()..=1_000_000_000)? as u32)
     }
 
     /// A count, or `"unlimited"`.
-    pub(super) fn limit(&self, least: u32) -> Result<u32> {
+    pub(crate) fn limit(&self, least: u32) -> Result<u32> {
         match &self.value {
             _ if self.is_word("unlimited") => Ok(UNLIMITED),
             Value::Text(text) if parse_number(text).is_none() => {
@@ -150,7 +150,7 @@ impl Node {
     }
 
     /// Which of `words` it is.
-    pub(super) fn word(&self, words: &[&str]) -> Result<usize> {
+    pub(crate) fn word(&self, words: &[&str]) -> Result<usize> {
         let found = words.iter().position(|word| self.is_word(word));
         found.ok_or_else(|| {
             self.error(
@@ -160,19 +160,30 @@ impl Node {
         })
     }
 
+    /// The variant of `T` that it names.
+    pub(crate) fn choice<T: VariantNames + VariantArray + Copy>(&self) -> Result<T> {
+        Ok(<T as VariantArray>::VARIANTS[self.word(<T as VariantNames>::VARIANTS)?])
+    }
+
+    /// What stands beside its word in a table.
+    pub(crate) fn pick<'a, T>(&self, table: &'a [(&str, T)]) -> Result<&'a T> {
+        let words: Vec<&str> = table.iter().map(|(word, _)| *word).collect();
+        Ok(&table[self.word(&words)?].1)
+    }
+
     /// Which of the scenario's `names` it is. `kind` is what they name.
-    pub(super) fn name(&self, kind: &str, names: &[String]) -> Result<usize> {
+    pub(crate) fn name(&self, kind: &str, names: &[String]) -> Result<usize> {
         let name = self.text()?;
         let found = names.iter().position(|known| *known == name);
         found.ok_or_else(|| self.error(format!("no {kind} is named `{name}`"), suggestion(&name, names)))
     }
 
     /// A list's items. A single value is a list of one.
-    pub(super) fn items(&self) -> &[Node] {
+    pub(crate) fn items(&self) -> &[Node] {
         if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
     }
 
-    pub(super) fn some_items(&self) -> Result<&[Node]> {
+    pub(crate) fn some_items(&self) -> Result<&[Node]> {
         if self.items().is_empty() {
             Err(self.error("the list is empty", "give at least one value"))
         } else {
@@ -180,7 +191,7 @@ impl Node {
         }
     }
 
-    pub(super) fn names(&self, kind: &str, names: &[String]) -> Result<Vec<usize>> {
+    pub(crate) fn names(&self, kind: &str, names: &[String]) -> Result<Vec<usize>> {
         let mut found = Vec::new();
         for item in self.some_items()? {
             let index = item.name(kind, names)?;
@@ -190,38 +201,5 @@ impl Node {
             found.push(index);
         }
         Ok(found)
-    }
-
-    pub(super) fn outcome_set(&self) -> Result<OutcomeSet> {
-        let mut set = OutcomeSet::default();
-        for item in self.items() {
-            let word = item.text()?;
-            if !set.apply(&word) {
-                let fix = format!("{}; or a status from 300 to 599", suggestion(&word, &OutcomeSet::WORDS));
-                return Err(
-                    item.error(format!("`{word}` is no class, status or failure"), fix.replace("?;", "?"))
-                );
-            }
-        }
-        Ok(set)
-    }
-
-    pub(super) fn outcome_map(&self) -> Result<OutcomeMap> {
-        if !self.is_table() && !self.is_off() {
-            return Err(self.is_not("a table of outcomes", "{ 503 = \"20%\" }"));
-        }
-        let mut map = OutcomeMap::default();
-        for entry in self.entries() {
-            let Some(outcome) = Outcome::parse(&entry.key).filter(|&outcome| outcome != Outcome::TIMEOUT)
-            else {
-                let fix = "use a status from 300 to 599, `refused`, `reset`, or `silence` for no reply";
-                return Err(entry
-                    .key_at
-                    .error(format!("`{}` is not something a server can answer", entry.key), fix));
-            };
-            map.0.push((outcome, entry.share()?));
-        }
-        let over = map.share(|_| true) > 1.0 + 1e-9;
-        if over { Err(self.error("its shares add up to more than 100%", "lower them")) } else { Ok(map) }
     }
 }

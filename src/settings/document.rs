@@ -9,16 +9,16 @@ use toml_writer::{ToTomlKey, ToTomlValue, TomlKeyBuilder, TomlStringBuilder};
 use crate::error::{Error, Origin, Result};
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     /// An item of a list has the list's key, for messages.
-    pub(super) key: String,
-    pub(super) key_at: Origin,
-    pub(super) at: Origin,
-    pub(super) value: Value,
+    pub(crate) key: String,
+    pub(crate) key_at: Origin,
+    pub(crate) at: Origin,
+    pub(crate) value: Value,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Text(String),
     Whole(i128),
     Real(f64),
@@ -34,7 +34,7 @@ impl PartialEq for Node {
 }
 
 impl Node {
-    pub(super) fn parse(source: &Origin) -> Result<Node> {
+    pub(crate) fn parse(source: &Origin) -> Result<Node> {
         let table = DeTable::parse(&source.source.text).map_err(|error| {
             let at = source.part(error.span().unwrap_or(0..0));
             let line = source.line(source.source.text[..at.span.start].matches('\n').count() + 1);
@@ -54,7 +54,7 @@ impl Node {
     }
 
     /// A value in TOML's spelling; anything else is taken as text. All its parts are said to be `at`.
-    pub(super) fn from_text(key: &str, text: &str, at: &Origin) -> Node {
+    pub(crate) fn from_text(key: &str, text: &str, at: &Origin) -> Node {
         match DeValue::parse(text) {
             Ok(value) if at.text() == text => Node::convert(key, at, &value, &|span| {
                 at.part(at.span.start + span.start..at.span.start + span.end)
@@ -64,7 +64,7 @@ impl Node {
         }
     }
 
-    pub(super) fn new(key: &str, value: Value, at: &Origin) -> Node {
+    pub(crate) fn new(key: &str, value: Value, at: &Origin) -> Node {
         Node { key: key.into(), key_at: at.clone(), at: at.clone(), value }
     }
 
@@ -96,32 +96,32 @@ impl Node {
     }
 
     /// A table's entries; none for any other value.
-    pub(super) fn entries(&self) -> &[Node] {
+    pub(crate) fn entries(&self) -> &[Node] {
         if let Value::Table(entries) = &self.value { entries } else { &[] }
     }
 
-    pub(super) fn entries_mut(&mut self) -> &mut [Node] {
+    pub(crate) fn entries_mut(&mut self) -> &mut [Node] {
         if let Value::Table(entries) = &mut self.value { entries } else { &mut [] }
     }
 
-    pub(super) fn is_table(&self) -> bool {
+    pub(crate) fn is_table(&self) -> bool {
         matches!(self.value, Value::Table(_))
     }
 
-    pub(super) fn keys(&self) -> Vec<String> {
+    pub(crate) fn keys(&self) -> Vec<String> {
         self.entries().iter().map(|entry| entry.key.clone()).collect()
     }
 
-    pub(super) fn get(&self, key: &str) -> Option<&Node> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         self.entries().iter().find(|entry| entry.key == key)
     }
 
-    pub(super) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
         self.entries_mut().iter_mut().find(|entry| entry.key == key)
     }
 
     /// As far along `path` as the document goes.
-    pub(super) fn deepest(&self, path: &[&str]) -> &Node {
+    pub(crate) fn deepest(&self, path: &[&str]) -> &Node {
         match path.split_first().and_then(|(first, rest)| Some((self.get(first)?, rest))) {
             Some((next, rest)) => next.deepest(rest),
             None => self,
@@ -129,7 +129,7 @@ impl Node {
     }
 
     /// Adds or replaces an entry. Any other value becomes a table first.
-    pub(super) fn put(&mut self, entry: Node) {
+    pub(crate) fn put(&mut self, entry: Node) {
         match (self.entries().iter().position(|old| old.key == entry.key), &mut self.value) {
             (Some(index), Value::Table(entries)) => entries[index] = entry,
             (None, Value::Table(entries)) => entries.push(entry),
@@ -137,13 +137,13 @@ impl Node {
         }
     }
 
-    pub(super) fn remove(&mut self, key: &str) -> Option<Node> {
+    pub(crate) fn remove(&mut self, key: &str) -> Option<Node> {
         let Value::Table(entries) = &mut self.value else { return None };
         Some(entries.remove(entries.iter().position(|entry| entry.key == key)?))
     }
 
     /// The value in the user's own spelling, if that stands alone.
-    pub(super) fn spelling(&self) -> String {
+    pub(crate) fn spelling(&self) -> String {
         let written = self.at.text();
         let stands_alone =
             Node::from_text(&self.key, written, &self.at) == *self && DeValue::parse(written).is_ok();
@@ -151,11 +151,11 @@ impl Node {
     }
 
     /// As written, without the quotes round text.
-    pub(super) fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         if let Value::Text(text) = &self.value { text.clone() } else { self.spelling() }
     }
 
-    pub(super) fn error(&self, cause: impl fmt::Display, fix: impl Into<String>) -> Error {
+    pub(crate) fn error(&self, cause: impl fmt::Display, fix: impl Into<String>) -> Error {
         self.at.error(format!("bad `{}`: {cause}", self.key), fix)
     }
 }

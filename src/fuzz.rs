@@ -1,0 +1,123 @@
+//! What must hold whatever bytes a reader is given. `fuzz/` searches for bytes that break it, and the
+//! tests below try a seeded few hundred. It is no part of the library's interface.
+
+use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use strum::VariantArray;
+
+use crate::analysis::fit::Fit;
+use crate::analysis::fit::draft::Draft;
+use crate::error::{Error, Origin, Result};
+use crate::experiment::shard::Share;
+use crate::import::Imported;
+use crate::input::recording::{Choice, Recording};
+use crate::input::series::Unit;
+use crate::input::trace;
+use crate::scenario::standalone::Policies;
+use crate::{Experiment, Results, Scenario, output};
+
+/// Larger scenarios are read but not run, to keep the search quick.
+const SMALL: usize = 2_000;
+
+/// A refusal must blame the input, give a fix, and be safe to print.
+fn accepted<T>(result: Result<T>) -> Option<T> {
+    result
+        .inspect_err(|error| {
+            let is_helpful = matches!(error, Error::Input(mistake) if !mistake.fix().is_empty());
+            assert!(is_helpful || matches!(error, Error::Stopped), "{error}");
+            assert_plain(&error.to_string());
+        })
+        .ok()
+}
+
+fn assert_plain(text: &str) {
+    assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+}
+
+fn in_a_file(bytes: &[u8], read: impl FnOnce(&Path)) {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file");
+    std::fs::write(&file, bytes).expect("a temporary file");
+    read(file.path());
+}
+
+/// A scenario is refused, or saves as a text that reads the same, and runs.
+pub fn scenario(bytes: &[u8]) {
+    let Some(scenario) = accepted(Scenario::parse(&String::from_utf8_lossy(bytes), "s", &[])) else { return };
+    let saved = scenario.saved().0;
+    let again = Scenario::parse(&saved, "s", &[]).unwrap_or_else(|error| panic!("{error}\n{saved}"));
+    let models =
+        |of: &Scenario| of.points.iter().map(|point| format!("{:?}", point.model)).collect::<String>();
+    assert!(models(&scenario) == models(&again), "{saved}");
+
+    let model = scenario.model();
+    if scenario.points.len() > 1 || model.clients() > SMALL || model.buckets() > SMALL {
+        return;
+    }
+    let Some(once) = accepted(scenario.with(&["runs=1"])) else { return };
+    let pulses = AtomicU32::new(0);
+    let a_few = |_| pulses.fetch_add(1, Relaxed) < 3;
+    if let Some(results) = accepted(Experiment::new(&once).threads(1).progress(&a_few).run()) {
+        assert_plain(&output::terminal::report(&results, usize::MAX));
+        results.bundle(false).expect("results can be written");
+    }
+}
+
+/// A data file is refused, or fits a scenario that reads. Its length picks the `--unit`.
+pub fn data(bytes: &[u8]) {
+    let choice = Choice { unit: Unit::VARIANTS.get(bytes.len() % 8).copied(), ..Choice::default() };
+    in_a_file(bytes, |path| {
+        accepted(trace::read_samples(path));
+        accepted(trace::read_chosen(path, &choice));
+        let Some(recordings) = accepted(Recording::read(path, &choice)).map(|recording| [recording]) else {
+            return;
+        };
+        let Some(fit) = accepted(Fit::of(&recordings, &choice)) else { return };
+        let draft = Draft::of(&fit);
+        output::fit::bundle(&fit, &draft, false).expect("a fit can be written");
+        let text = output::fit::scenario(&fit, &draft);
+        assert_plain(&text);
+        in_a_file(text.as_bytes(), |path| {
+            Scenario::load(path, &[]).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        });
+    });
+}
+
+/// Another system's config is refused, or prints as policies that read.
+pub fn config(bytes: &[u8]) {
+    in_a_file(bytes, |path| {
+        if let Some(imported) = accepted(Imported::load(path)) {
+            let text = output::policies::imported_text(&imported);
+            assert_plain(&text);
+            Policies::parse(&Origin::whole("imported", &text))
+                .unwrap_or_else(|error| panic!("{error}\n{text}"));
+        }
+    });
+}
+
+/// Each line is a `--set`, which reaches every value's parser without a whole file round it.
+pub fn overrides(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    accepted(Scenario::parse(TINY, "s", &text.lines().collect::<Vec<_>>()));
+}
+
+/// A shard's runs are refused, or merge into results that can be written.
+pub fn shard(bytes: &[u8]) {
+    let Ok(shard) = serde_json::from_slice(bytes) else { return };
+    let mut results = Results::empty(&Scenario::parse(TINY, "s", &[]).expect("it is valid"));
+    if results.absorb(shard) && results.is_complete() {
+        output::plot::of_results(&results);
+        results.bundle(false).expect("results can be written");
+    }
+}
+
+/// The runs of a sound shard, for `shard` to start from.
+pub fn sound_shard() -> Vec<u8> {
+    let scenario = Scenario::parse(TINY, "s", &[]).expect("it is valid");
+    let runs = Experiment::new(&scenario).run_share(Share { index: 1, count: 1 }).expect("it runs");
+    serde_json::to_vec(&runs).expect("it can be written")
+}
+
+const TINY: &str = "duration = '2s'\nbucket = '1s'\nruns = 2\nclients.c.every = '1s'\n\
+    server.s = { workers = 1, service_time = '9ns' }\npolicy.p.attempts = 2\n";
