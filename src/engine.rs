@@ -3,6 +3,8 @@
 //! `Engine` holds all state. Each file below adds the handlers for one concern, and this one only
 //! takes events in order and passes them on.
 
+#[cfg(debug_assertions)]
+mod audit;
 mod caller;
 mod device;
 mod event;
@@ -15,6 +17,7 @@ mod narrator;
 mod queue;
 mod quota;
 mod records;
+mod result;
 mod server;
 mod slab;
 

@@ -105,6 +105,11 @@ impl Results {
         named.map(|(axis, value)| format!("{axis} = {value}")).collect::<Vec<_>>().join(", ")
     }
 
+    /// ` at rate = 90/s`, or nothing if there is no sweep.
+    pub(crate) fn at_point(&self, cell: &Cell) -> String {
+        if cell.point().is_empty() { String::new() } else { format!(" at {}", self.point_name(cell)) }
+    }
+
     pub(crate) fn axis_names(&self) -> Vec<&str> {
         let axes = &self.scenario.axes;
         // `at` and `for` mean nothing without the name before them.

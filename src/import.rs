@@ -8,6 +8,7 @@ mod istio;
 mod n8n;
 mod resilience4j;
 mod spring;
+mod syntax;
 mod tree;
 
 use std::collections::BTreeSet;

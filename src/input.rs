@@ -2,6 +2,7 @@
 
 mod access_log;
 mod curve;
+mod date;
 mod k6_json;
 mod locust;
 pub(crate) mod number;

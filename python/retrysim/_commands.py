@@ -75,7 +75,7 @@ def capacity(
     )
     with prepare(scenario, out, set, runs=runs, seed=seed) as job:
         data = job.ask("capacity", *question, *flags(out=job.out, no_plots=not plots, threads=threads))
-        return Capacity(data, job.saved(), job.ask("check")["warnings"])
+        return Capacity(data, job.saved(), data["warnings"])
 
 
 def tune(
@@ -92,7 +92,7 @@ def tune(
     """Searches for a policy that betters `policy` and keeps the scenario's `expect` lines."""
     with prepare(scenario, out, set, runs=runs, seed=seed) as job:
         data = job.ask("tune", *flags(policy=policy, out=job.out, no_plots=not plots, threads=threads))
-        return Tuning(data, job.saved(), job.ask("check")["warnings"])
+        return Tuning(data, job.saved(), data["warnings"])
 
 
 def schedule(

@@ -5,7 +5,7 @@ mod sentences;
 mod variation;
 
 use super::findings::filled_in_order;
-use super::search::{self, Effort, Limit, ladder};
+use super::search::{self, Effort, Limit, in_steps};
 use crate::error::{Error, Result};
 use crate::experiment::{Cell, Experiment, Progress, Results};
 use crate::metrics::columns::{Column, Figures};
@@ -145,7 +145,7 @@ fn loads(model: &Model, step: f64) -> Vec<f64> {
     let top = variation::raw_rate(model)
         .unwrap_or(today * UNBOUNDED_RANGE)
         .min(today * variation::most_scaling(model));
-    ladder((top / 40.0).min(today / 4.0), top, step)
+    in_steps((top / 40.0).min(today / 4.0), top, step)
 }
 
 /// From plenty down to the fewest that could keep up at all.
@@ -154,7 +154,7 @@ fn worker_counts(model: &Model, server: usize, step: f64) -> Vec<f64> {
     let busy = model.capacity(server).map_or(0.0, |capacity| own * model.offered_load(server) / capacity);
     let least = if model.servers[server].slowdown.is_some() { 1.0 } else { busy.floor().max(1.0) };
     let mut counts: Vec<f64> =
-        ladder((own.max(busy) * 32.0).min(1e9), least.min(1e9), step).into_iter().map(f64::round).collect();
+        in_steps((own.max(busy) * 32.0).min(1e9), least.min(1e9), step).into_iter().map(f64::round).collect();
     counts.dedup();
     counts
 }
@@ -181,7 +181,7 @@ fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
     let above: Vec<f64> = loads.iter().copied().filter(|&rate| Some(rate) >= safe.value).collect();
     let unstuck = search::rough(&above, &mut bench.prober(|rate| vec![Goal::NotStuck(at_load(rate))]))?;
     let never_above = Some(unstuck.unwrap_or(above[0])).filter(|&rate| rate < top * 0.97);
-    let lengths = ladder(length / 100.0, length * 30.0, 0.04);
+    let lengths = in_steps(length / 100.0, length * 30.0, 0.04);
     let lasting =
         |seconds: f64| vec![Goal::Recover(variation::with_incident_length(model, seconds / length))];
     let longest = search::careful(&lengths, &mut bench.prober(lasting))?;

@@ -32,11 +32,7 @@ impl Results {
                     (empty > 0)
                         .then(|| format!("it is empty in {empty} of {}", counted(cell.runs.len(), "run"))),
                 );
-                let point = if cell.point().is_empty() {
-                    String::new()
-                } else {
-                    format!(" at {}", self.point_name(cell))
-                };
+                let point = self.at_point(cell);
                 unmet.push(format!(
                     "`{}`{point} misses {}: {}.",
                     cell.policy(),

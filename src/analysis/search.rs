@@ -45,7 +45,7 @@ pub(crate) struct Limit {
 }
 
 /// From `easiest` to `hardest` in steps of the given share.
-pub(crate) fn ladder(easiest: f64, hardest: f64, step: f64) -> Vec<f64> {
+pub(crate) fn in_steps(easiest: f64, hardest: f64, step: f64) -> Vec<f64> {
     let span = libm::log(hardest / easiest);
     let steps = (span.abs() / step).ceil().max(1.0);
     (0..=steps as usize).map(|n| hardest * libm::exp(span * (n as f64 / steps - 1.0))).collect()

@@ -1,6 +1,6 @@
 //! What `schedule` reports of a policy: each wait's range, its worst case, and the outages it outlasts.
 
-use super::schedule::{Draws, Failure, MOST_ATTEMPTS, Ordeal};
+use super::ordeal::{Draws, Failure, MOST_ATTEMPTS, Ordeal};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::policy::outcome::{Answer, Outcome};

@@ -1,6 +1,6 @@
 //! Policies that are wrong on their face. Each check is one function in `CHECKS`.
 
-use super::schedule::{Draws, Ordeal};
+use super::ordeal::{Draws, Ordeal};
 use crate::model::{Changes, Link, Model, Source, Tested};
 use crate::policy::backoff::Step;
 use crate::policy::breaker::WhenOpen;

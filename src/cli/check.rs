@@ -7,7 +7,7 @@ use clap::Args;
 use super::console;
 use super::options::Input;
 use crate::error::Result;
-use crate::output::terminal::paragraph;
+use crate::output::text::paragraph;
 use crate::words::counted;
 
 #[derive(Args)]

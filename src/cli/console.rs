@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::output::terminal::indented;
+use crate::output::text::indented;
 use crate::scenario::Scenario;
 use crate::words::printable;
 

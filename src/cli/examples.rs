@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::console;
 use crate::error::{Error, Result};
-use crate::output::terminal::{indented, paragraph};
+use crate::output::text::{indented, paragraph};
 use crate::scenario::examples::{EXAMPLES, Example};
 
 #[derive(Args)]

@@ -66,11 +66,11 @@ impl Fit {
         let fit = crate::analysis::fit::Fit::of(&recordings, &choice)?;
         let draft = Draft::of(&fit);
         output::fit::bundle(&fit, &draft, !self.no_plots)?.save(&folder)?;
-        console::print(if self.json {
-            output::fit::json(&fit, &draft)
+        if self.json {
+            console::print_json(&output::fit::json(&fit, &draft))
         } else {
-            output::fit::scenario(&fit, &draft)
-        })?;
+            console::print(output::fit::scenario(&fit, &draft))
+        }?;
         console::saved_in(&folder);
         Ok(())
     }

@@ -1,13 +1,11 @@
-//! Closing the timeline's buckets, watching for recovery, and gathering the run's result.
+//! Closing the timeline's buckets, and watching for recovery.
 
 use super::Engine;
 use super::event::Event;
-use super::records::{Place, State};
+use crate::metrics::Peaks;
 use crate::metrics::latency::Histogram;
 use crate::metrics::recovery::Watch;
-use crate::metrics::tally::Tally;
 use crate::metrics::timeline::{MAX_BUCKETS, Series, Timeline};
-use crate::metrics::{Layer, Peaks, Run, Work};
 use crate::model::Model;
 use crate::units::Time;
 
@@ -15,8 +13,8 @@ pub(super) struct Meters {
     pub(super) bucket_end: Time,
     pub(super) watch: Option<Watch>,
     pub(super) breaker_openings: u64,
-    peaks: Peaks,
-    timeline: Timeline,
+    pub(super) peaks: Peaks,
+    pub(super) timeline: Timeline,
     /// Each group's requests and successes when the last bucket closed.
     counted: Vec<(u64, u64)>,
 }
@@ -103,108 +101,5 @@ impl Engine<'_> {
         peaks.requests = peaks.requests.max(this.requests);
         peaks.attempts = peaks.attempts.max(this.attempts);
         peaks.retries = peaks.retries.max(this.retries);
-    }
-
-    pub(super) fn into_run(mut self) -> Run {
-        let model = self.model;
-        self.close_buckets_until(self.meters.bucket_end.max(model.duration + model.bucket - Time(1)));
-        for (id, request) in self.requests.iter().filter(|(_, request)| request.above.is_none()) {
-            let fleet = &mut self.fleets[usize::from(request.caller)];
-            self.narrator.iter_mut().for_each(|narrator| narrator.settle(id));
-            let executed = request.executions > 0 && fleet.group.side_effect;
-            fleet.tally.false_failures += u64::from(executed && request.state == State::Failed);
-        }
-        #[cfg(debug_assertions)]
-        self.audit();
-        let layers: Vec<Layer> =
-            self.callers.iter().filter(|c| c.outer.is_none()).map(|c| self.layer(c)).collect();
-        let (work, work_cost) = (self.work_of_leaves(), self.work_cost());
-        let clients = self.callers.iter().filter(|caller| caller.group.is_some());
-        let timeout = clients.filter_map(|caller| caller.policy.timeout).min();
-        let groups: Vec<Tally> = self
-            .fleets
-            .into_iter()
-            .zip(&layers)
-            .map(|(f, layer)| Tally { attempts: layer.attempts, ..f.tally })
-            .collect();
-        let has_breaker = self.callers.iter().any(|caller| caller.policy.breaker.is_some());
-        Run {
-            total: Tally::total(&groups),
-            groups,
-            layers,
-            peaks: self.meters.peaks,
-            bucket: model.bucket,
-            work,
-            work_cost,
-            recovery: self.meters.watch.map(|watch| watch.judge(timeout)),
-            quota: self.quota.map(|quota| quota.usage),
-            breaker_openings: has_breaker.then_some(self.meters.breaker_openings),
-            timeline: self.meters.timeline,
-        }
-    }
-
-    fn work_of_leaves(&self) -> Work {
-        let leaves = || {
-            self.stations.iter().filter(|station| station.spec.calls.is_none()).map(|station| station.work)
-        };
-        Work {
-            useful: leaves().map(|work| work.useful).sum(),
-            wasted: leaves().map(|work| work.wasted).sum(),
-        }
-    }
-
-    /// Work that is still running at the end is paid for too.
-    fn work_cost(&self) -> Option<f64> {
-        let mut running = vec![0; self.stations.len()];
-        for (_, attempt) in
-            self.attempts.iter().filter(|(_, a)| matches!(a.place, Place::Working | Place::Calling))
-        {
-            running[usize::from(attempt.station)] += u128::from((self.model.horizon() - attempt.since).0);
-        }
-        self.stations
-            .iter()
-            .zip(running)
-            .filter_map(|(station, running)| station.cost_of(running))
-            .reduce(|a, b| a + b)
-    }
-
-    fn layer(&self, outermost: &super::Caller<'_>) -> Layer {
-        let layers = std::iter::successors(Some(outermost), |c| {
-            c.inner.map(|inner| &self.callers[usize::from(inner)])
-        });
-        let station = &self.stations[usize::from(outermost.station)];
-        Layer {
-            requests: outermost.requests,
-            attempts: layers.last().map_or(0, |innermost| innermost.attempts),
-            peak_queue: station.crowding.peak_queue,
-            full: station.crowding.longest_spell(self.model.horizon()),
-        }
-    }
-
-    /// Checks that no record, worker or place in a queue has leaked. Every test run passes through it.
-    #[cfg(debug_assertions)]
-    fn audit(&self) {
-        let open_roots =
-            self.requests.iter().filter(|(_, r)| r.above.is_none() && r.state == State::Open).count();
-        assert_eq!(open_roots as u64, self.fleets.iter().map(|fleet| fleet.tally.open()).sum::<u64>());
-        let held: usize = self.requests.iter().map(|(_, request)| request.references as usize).sum();
-        let owed = self
-            .requests
-            .iter()
-            .map(|(_, r)| usize::from(r.state == State::Open) + usize::from(r.above.is_some()));
-        let letters: usize = self.fleets.iter().map(|fleet| fleet.dead_letters.len()).sum();
-        assert_eq!(held, owed.sum::<usize>() + self.attempts.len() + letters, "references leaked");
-        let mut counts = vec![(0, 0); self.pools.len()];
-        for (_, attempt) in self.attempts.iter() {
-            assert!(
-                attempt.awaited || attempt.is_inside() || attempt.place == Place::Outbound,
-                "an attempt leaked"
-            );
-            if attempt.is_inside() {
-                let (busy, waiting) = &mut counts[usize::from(attempt.pool)];
-                *(if attempt.place == Place::Queued { waiting } else { busy }) += 1;
-            }
-        }
-        assert_eq!(counts, self.pools.iter().map(|pool| (pool.busy, pool.line.len())).collect::<Vec<_>>());
     }
 }

@@ -52,6 +52,11 @@ impl Moments {
         self.mean
     }
 
+    /// Of the values themselves, not of what they are a sample of.
+    pub(crate) fn variance(self) -> f64 {
+        self.squares / self.count as f64
+    }
+
     pub(crate) fn sd(self) -> Option<f64> {
         (self.count > 1).then(|| (self.squares / (self.count - 1) as f64).sqrt())
     }

@@ -6,13 +6,12 @@ use super::execute::{Job, explain};
 use super::{Experiment, Results};
 use crate::engine::simulate;
 use crate::error::Result;
-use crate::metrics::story::{Listener, Moment, Outline, Story};
+use crate::metrics::story::{Listener, Outline, Story};
 use crate::random::{Key, Purpose};
 use crate::units::Time;
 
 /// Typical requests are the middle ones of a sample this large.
 const SAMPLE: usize = 501;
-const MAX_MOMENTS: usize = 100_000;
 
 /// Duplicates are worst, then failure, then many attempts, then a long time.
 fn misfortune(outline: &Outline, harms: bool) -> impl Ord + use<> {
@@ -67,15 +66,6 @@ impl Listener for Survey<'_> {
         if self.sample.len() > 16 * SAMPLE {
             self.trim();
         }
-    }
-}
-
-impl Listener for Vec<Story> {
-    fn moment(&mut self, request: u64, moment: Moment) {
-        let story = self
-            .iter_mut()
-            .find(|story| story.outline.request == request && story.moments.len() < MAX_MOMENTS);
-        story.into_iter().for_each(|story| story.moments.push(moment));
     }
 }
 

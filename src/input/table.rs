@@ -1,4 +1,6 @@
-//! Rows of a delimited file as a stream. The separator, the header and any title are found by looking.
+//! Rows of a delimited file as a stream.
+
+mod shape;
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +9,8 @@ use csv::{ReaderBuilder, StringRecord, Trim};
 use super::number::DecimalMark;
 use super::text::{self, Text};
 use crate::error::{Error, Result};
+use shape::Shape;
 
-/// The comma comes last: the others are chosen because cells hold commas.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];
-/// Stands for no separator at all.
-const ONE_COLUMN: u8 = 0x1f;
-const SNIFFED_ROWS: usize = 2_000;
-const MAX_TITLE_ROWS: usize = 20;
 const MAX_COLUMNS: usize = 2_000;
 
 pub(crate) struct Table {
@@ -80,92 +77,31 @@ fn is_content(row: &StringRecord) -> bool {
     !is_comment && !first.starts_with("sep=") && row.iter().any(|cell| !trimmed(cell).is_empty())
 }
 
-fn starts_like_a_number(cell: &str) -> bool {
-    trimmed(cell).trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit())
-}
-
-/// The commonest number of cells, and the share of rows that have it.
-fn usual_width(rows: &[StringRecord]) -> (usize, f64) {
-    let mut widths: Vec<usize> = rows.iter().map(StringRecord::len).collect();
-    widths.sort_unstable();
-    let commonest = widths.chunk_by(usize::eq).max_by_key(|same| same.len());
-    commonest.map_or((0, 0.0), |same| (same[0], same.len() as f64 / rows.len() as f64))
-}
-
 impl Table {
     /// `is_known` says whether a `plain` name is one that the caller looks for, which marks the header.
     pub(crate) fn open(path: &Path, text: Text, is_known: &dyn Fn(&str) -> bool) -> Result<Table> {
-        let (mut start, text) = text::peek(text).map_err(|error| text::unreadable(path, &error))?;
-        if start.len() as u64 == text::SNIFFED_BYTES {
-            // The last line is cut short, and would mislead.
-            start.truncate(start.iter().rposition(|&byte| byte == b'\n').unwrap_or(start.len()));
-        }
-        let rows_by = |separator| -> Vec<StringRecord> {
-            reader(separator, &start[..])
-                .into_records()
-                .flatten()
-                .filter(is_content)
-                .take(SNIFFED_ROWS)
-                .collect()
-        };
-        let header_of = |rows: &[StringRecord], width: usize| {
-            let is_header = |row: &StringRecord| {
-                let filled = row.iter().filter(|cell| !trimmed(cell).is_empty()).count();
-                let is_wide = filled > 1
-                    || width <= 1
-                    || row.len() >= width && rows.iter().all(|row| row.iter().skip(1).all(str::is_empty));
-                is_wide && !starts_like_a_number(&row[0]) && row.iter().any(|cell| is_known(&plain(cell)))
-            };
-            rows.iter().take(MAX_TITLE_ROWS).position(is_header)
-        };
-        // Under a header of one name, a comma is a decimal mark.
-        let lone = rows_by(ONE_COLUMN);
-        let is_lone_name = |at: usize| !lone[at][0].contains(SEPARATORS.map(char::from));
-        let has_lone_name = header_of(&lone, 1).is_some_and(is_lone_name);
-        let fits = |&separator: &u8| {
-            let rows = rows_by(separator);
-            let (width, share) = usual_width(&rows);
-            width > 1 && share >= 0.5 && (!has_lone_name || header_of(&rows, width).is_some())
-        };
-        let separator = SEPARATORS.into_iter().find(fits).unwrap_or(ONE_COLUMN);
-        let mut sample = rows_by(separator);
-        let width = usual_width(&sample).0;
-        let is_data = |row: &StringRecord| row.len() >= width && row.iter().any(starts_like_a_number);
-        let first_data = sample.iter().take(MAX_TITLE_ROWS).position(is_data).unwrap_or(1);
-        let header_at =
-            header_of(&sample, width).or(first_data.checked_sub(1)).filter(|_| !sample.is_empty());
-        let above: Vec<StringRecord> = sample.drain(..header_at.map_or(0, |at| at + 1)).collect();
-        // A single cell above several columns is a title.
-        let header = above.last().filter(|row| row.len() > 1 || width <= 1);
-        let header: Vec<String> = header.into_iter().flatten().map(|name| trimmed(name).into()).collect();
-        let width = if header.is_empty() { width } else { header.len() };
+        let (start, text) = text::peek(text).map_err(|error| text::unreadable(path, &error))?;
+        let Shape { separator, header, rows_above, sample, marks } = Shape::of(start, is_known);
+        let width = marks.len();
         if width > MAX_COLUMNS {
             let cause = format!("the file has more than {MAX_COLUMNS} columns");
             return Err(Error::in_file(path, None, cause, "keep only the ones that matter"));
         }
-        sample.retain(|row| !row.iter().map(trimmed).eq(&header));
-        let of_file = DecimalMark::of(sample.iter().flatten().map(trimmed));
-        let of_column = |column| {
-            let cells = || sample.iter().filter_map(|row| row.get(column)).map(trimmed);
-            let mark = DecimalMark::of(cells()).or(of_file);
-            if [b';', b'\t'].contains(&separator) { mark.doubting(cells()) } else { mark }
-        };
         let mut table = Table {
             path: path.into(),
             reader: reader(separator, text),
             separator,
             row: StringRecord::new(),
             width,
-            header: Vec::new(),
-            marks: (0..width).map(of_column).collect(),
+            header,
+            marks,
             rows: 0,
             after_header: false,
             sample,
         };
-        for _ in &above {
+        for _ in 0..rows_above {
             table.next_content()?;
         }
-        table.header = header;
         Ok(table)
     }
 

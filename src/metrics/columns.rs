@@ -179,6 +179,12 @@ impl Column {
         }
     }
 
+    /// As it heads a plot.
+    pub(crate) fn heading(self) -> String {
+        let (first, rest) = self.title().split_at(1);
+        if rest.starts_with(char::is_numeric) { self.title().into() } else { first.to_uppercase() + rest }
+    }
+
     pub(crate) fn is_per_group(self) -> bool {
         matches!(TABLE[self as usize].3, Figure::Clients(_))
     }

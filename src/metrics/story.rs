@@ -4,6 +4,10 @@ use crate::policy::GaveUp;
 use crate::policy::outcome::Outcome;
 use crate::units::Time;
 
+const MAX_MOMENTS: usize = 100_000;
+/// A picture of a story has a row for each of this many attempts.
+pub(crate) const ATTEMPTS_DRAWN: u32 = 12;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum What {
     Began,
@@ -65,4 +69,27 @@ pub(crate) struct Story {
 pub(crate) trait Listener {
     fn moment(&mut self, _request: u64, _moment: Moment) {}
     fn settled(&mut self, _outline: Outline) {}
+}
+
+impl Story {
+    pub(crate) fn drawn(&self) -> impl Iterator<Item = &Moment> {
+        self.moments.iter().filter(|moment| moment.attempt.is_some_and(|number| number <= ATTEMPTS_DRAWN))
+    }
+}
+
+/// Each story follows the request whose number it has.
+impl Listener for Vec<Story> {
+    fn moment(&mut self, request: u64, moment: Moment) {
+        if let Some(story) = self.iter_mut().find(|story| story.outline.request == request)
+            && story.moments.len() < MAX_MOMENTS
+        {
+            story.moments.push(moment);
+        }
+    }
+
+    fn settled(&mut self, outline: Outline) {
+        if let Some(story) = self.iter_mut().find(|story| story.outline.request == outline.request) {
+            story.outline = outline;
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Counts and levels per bucket and server, for one run and summed over many.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use crate::model::{Arrivals, Model, Tested};
 
@@ -180,6 +180,11 @@ impl Course {
 
     pub(crate) fn mean(&self, bucket: usize, series: Series) -> f64 {
         self.sums(bucket, series).0 / f64::from(self.runs)
+    }
+
+    /// The mean over runs, and over these buckets.
+    pub(crate) fn mean_over(&self, buckets: Range<usize>, series: Series) -> f64 {
+        buckets.clone().map(|bucket| self.mean(bucket, series)).sum::<f64>() / buckets.len() as f64
     }
 
     /// The standard deviation over runs.

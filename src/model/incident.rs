@@ -57,6 +57,10 @@ impl Incident {
         self.at + self.every.unwrap_or_default().times(n)
     }
 
+    pub(crate) fn starts(&self, duration: Time) -> impl Iterator<Item = Time> {
+        (0..self.occurrences(duration)).map(|n| self.start(n))
+    }
+
     pub(crate) fn last_end(&self, duration: Time) -> Time {
         self.start(self.occurrences(duration).saturating_sub(1)) + self.lasts
     }

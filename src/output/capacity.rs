@@ -2,17 +2,16 @@
 
 use serde_json::{Value, json};
 
+use super::bundle::Bundle;
 use super::csv::Sheet;
-use super::folder::Bundle;
+use super::grid::Grid;
 use super::json::{Field, field, records};
 use super::plot;
 use super::report::Report;
-use super::terminal::Grid;
 use crate::analysis::capacity::{Answer, Capacity, ERROR, MAP_LENGTHS, Trial};
 use crate::analysis::search::Limit;
 use crate::error::Result;
 use crate::experiment::Cell;
-use crate::experiment::statistics::wilson;
 use crate::metrics::columns::Unit;
 use crate::scenario::FORMAT;
 use crate::words::{amount, percent, span};
@@ -35,7 +34,7 @@ fn limit(name: &str, limit: Option<Limit>, rises_with_hardness: bool) -> [Field;
 }
 
 fn trial(rate: f64, trial: Trial) -> Vec<Field> {
-    let (chance, (low, high)) = (trial.share(trial.in_time), wilson(trial.share(trial.in_time), trial.runs));
+    let (chance, (low, high)) = trial.chance();
     let slow = trial.share(trial.runs - trial.in_time - trial.stuck);
     let shares = [
         ("rate", rate),

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use super::bundle::Bundle;
 use super::csv::Sheet;
-use super::folder::Bundle;
 use super::plot;
-use super::terminal::paragraph;
+use super::text::comment;
 use crate::analysis::fit::draft::{Draft, Value};
 use crate::analysis::fit::{Fit, Source};
 use crate::error::Result;
@@ -96,8 +96,7 @@ pub(crate) fn scenario(fit: &Fit<'_>, draft: &Draft) -> String {
         remarks.extend(is_cut.then(|| "- There is more, which `--json` gives.".into()));
     }
     remarks.extend(draft.notes.iter().cloned());
-    let wrapped: String = remarks.iter().map(|remark| paragraph(remark)).collect();
-    let mut text: String = wrapped.lines().map(|line| format!("# {line}\n")).collect();
+    let mut text: String = remarks.iter().map(|remark| comment("", remark)).collect();
     for values in draft.values.chunk_by(|a, b| a.table == b.table) {
         text += &if values[0].table.is_empty() { "\n".into() } else { format!("\n[{}]\n", values[0].table) };
         for value in values {
@@ -145,14 +144,14 @@ fn file_json(recording: &Recording, sources: &[Source<'_>]) -> Json {
     file
 }
 
-pub(crate) fn json(fit: &Fit<'_>, draft: &Draft) -> String {
+pub(crate) fn json(fit: &Fit<'_>, draft: &Draft) -> Json {
     let mut files: Vec<Json> =
         by_file(fit).map(|(recording, sources)| file_json(recording, sources)).collect();
     let mut top = if files.len() == 1 { files.remove(0) } else { json!({ "files": files }) };
     let value = |value: &Value| json!({ "key": path(value), "value": value.text, "source": mark(value), "basis": value.basis });
     top["values"] = draft.values.iter().map(value).collect();
     top["scenario"] = json!(scenario(fit, draft));
-    format!("{top:#}\n")
+    top
 }
 
 pub(crate) fn bundle(fit: &Fit<'_>, draft: &Draft, with_plots: bool) -> Result<Bundle> {

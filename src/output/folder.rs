@@ -9,6 +9,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::bundle::{Bundle, Content};
 use crate::error::{Error, Result};
 use crate::scenario::FORMAT;
 
@@ -17,24 +18,7 @@ const MANIFEST: &str = ".retrysim";
 const STAGING: &str = ".retrysim-new";
 const RETIRED: &str = ".retrysim-old";
 
-enum Content {
-    Bytes(Vec<u8>),
-    CopyOf(PathBuf),
-}
-
-/// The files that make up one result.
-#[derive(Default)]
-pub(crate) struct Bundle(Vec<(String, Content)>);
-
 impl Bundle {
-    pub(crate) fn add(&mut self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) {
-        self.0.push((name.into(), Content::Bytes(bytes.into())));
-    }
-
-    pub(crate) fn add_copy(&mut self, name: String, of: PathBuf) {
-        self.0.push((name, Content::CopyOf(of)));
-    }
-
     pub(crate) fn save(&self, folder: &Path) -> Result<()> {
         let names: BTreeSet<String> = self.0.iter().map(|(name, _)| name.clone()).collect();
         let existed = folder.exists();

@@ -1,5 +1,6 @@
 //! Plots. A figure is described as plain data, laid out once by plotters, and written as SVG and PNG.
 
+mod canvas;
 pub(crate) mod capacity;
 pub(crate) mod figure;
 pub(crate) mod fit;
@@ -8,7 +9,6 @@ pub(crate) mod front;
 mod layout;
 mod outcomes;
 mod png;
-mod recording;
 pub(crate) mod schedule;
 mod svg;
 mod sweep;
@@ -119,11 +119,11 @@ fn render(figure: &Figure) -> Result<Rendered> {
     let failed = |error: Box<dyn std::error::Error>| {
         Error::Other(format!("cannot draw the {} plot: {error}", figure.name))
     };
-    let recording = layout::draw(figure).map_err(failed)?;
+    let canvas = layout::draw(figure).map_err(failed)?;
     Ok(Rendered {
         name: figure.name.clone(),
         title: figure.title.clone(),
-        svg: svg::write(&recording, figure).map_err(failed)?,
-        png: png::write(&recording).map_err(failed)?,
+        svg: svg::write(&canvas, figure).map_err(failed)?,
+        png: png::write(&canvas).map_err(failed)?,
     })
 }

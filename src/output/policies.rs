@@ -2,20 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::terminal::{WIDTH, indented};
+use super::text::{WIDTH, comment, indented};
 use crate::import::{Draft, Imported};
 use crate::scenario::presets::Preset;
 use crate::scenario::standalone::table_text;
-use crate::words::printable;
-
-/// Comment lines, which no text can break out of.
-fn comment(label: &str, text: &str) -> String {
-    let options = textwrap::Options::new(WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(
-        &printable(&format!("{label}{text}")),
-        options.initial_indent("# ").subsequent_indent("#   "),
-    ) + "\n"
-}
 
 fn comments(label: &str, texts: &[String]) -> String {
     texts.iter().map(|text| comment(label, text)).collect()

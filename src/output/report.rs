@@ -1,14 +1,17 @@
 //! A report: the answer first, then charts, tables, assumptions and the scenario. As HTML, Markdown or text.
 
+mod markdown;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use super::folder::Bundle;
+use super::bundle::Bundle;
+use super::grid::Grid;
 use super::plot::figure::Figure;
 use super::plot::{self};
-use super::terminal::{Grid, paragraph};
+use super::text::paragraph;
 use crate::analysis::assumptions;
 use crate::error::{Error, Result};
 use crate::scenario::Scenario;
@@ -106,40 +109,6 @@ impl Report {
         templates.render_named_str("report.html", include_str!("../../assets/report.html"), Serde(self))
     }
 
-    fn markdown(&self) -> String {
-        let mut text = format!("# {}\n\n", prose(&self.title));
-        text.extend(self.answer.iter().map(|paragraph| prose(paragraph) + "\n\n"));
-        text.extend(
-            self.charts.iter().map(|chart| format!("![{}]({}.png)\n\n", prose(&chart.title), chart.name)),
-        );
-        for Table { title, caption, grid } in &self.tables {
-            let line = |cells: &Vec<String>| {
-                format!("| {} |\n", cells.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" | "))
-            };
-            let rule: String = (0..grid.header.len())
-                .map(|column| if column < grid.labels { "---|" } else { "--:|" })
-                .collect();
-            text += &format!(
-                "## {title}\n\n{}\n\n{}|{rule}\n{}\n",
-                prose(caption),
-                line(&grid.header),
-                grid.rows.iter().map(line).collect::<String>()
-            );
-        }
-        text.extend(
-            self.listings.iter().map(|listing| {
-                format!("## {}\n\n{}\n", listing.title, fenced(listing.language, &listing.text))
-            }),
-        );
-        text += "## Assumptions\n\n";
-        text.extend(self.assumptions.iter().map(|assumption| format!("- {}\n", prose(assumption))));
-        text + &format!(
-            "\n<details><summary>To repeat it</summary>\n\n{}\n\n{}\n</details>\n",
-            prose(&self.repeat),
-            fenced("toml", &self.scenario)
-        )
-    }
-
     /// The tables, the answer and the listings, for a terminal.
     pub(crate) fn text(&self) -> String {
         let mut text = paragraph(&self.title);
@@ -154,35 +123,4 @@ impl Report {
         );
         text
     }
-}
-
-fn escaped(text: &str) -> String {
-    let escape = |c: char| match c {
-        '<' => "&lt;".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '&' | '~' | '#' | '@' => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
-/// Plain names keep their backticks. Anything else between backticks is escaped like the rest.
-fn prose(text: &str) -> String {
-    let parts: Vec<&str> = text.split('`').collect();
-    let is_name = |index: usize, part: &str| {
-        index % 2 == 1
-            && index + 1 < parts.len()
-            && !part.is_empty()
-            && part.chars().all(|c| c.is_alphanumeric() || " -_.=/%".contains(c))
-    };
-    parts
-        .iter()
-        .enumerate()
-        .map(|(index, part)| if is_name(index, part) { format!("`{part}`") } else { escaped(part) })
-        .collect()
-}
-
-fn fenced(language: &str, text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}{language}\n{text}{fence}\n")
 }

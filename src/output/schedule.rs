@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::csv::Sheet;
-use super::terminal::{Grid, paragraph};
-use crate::analysis::schedule::{Failure, MOST_ATTEMPTS};
+use super::grid::Grid;
+use super::text::paragraph;
+use crate::analysis::ordeal::{Failure, MOST_ATTEMPTS};
 use crate::analysis::timetable::{PROBABLY, Timetable};
 use crate::units::Time;
 use crate::words::{amount, span};

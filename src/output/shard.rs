@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::folder::Bundle;
+use super::bundle::Bundle;
 use crate::error::{Error, Result};
 use crate::experiment::Results;
 use crate::experiment::shard::{Shard, Share};

@@ -2,7 +2,7 @@
 
 use super::csv::Sheet;
 use super::tables::{row, sheet};
-use super::terminal::paragraph;
+use super::text::paragraph;
 use crate::experiment::Results;
 
 pub(crate) fn events(results: &Results) -> Sheet {
@@ -32,8 +32,7 @@ pub(crate) fn events(results: &Results) -> Sheet {
 pub(crate) fn paragraphs(results: &Results) -> impl Iterator<Item = String> {
     results.cells.iter().flat_map(move |cell| {
         let model = results.model_of(cell);
-        let point =
-            if cell.point().is_empty() { String::new() } else { format!(" at {}", results.point_name(cell)) };
+        let point = results.at_point(cell);
         cell.stories.iter().map(move |story| {
             format!(
                 "\n{}",

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::bundle::Bundle;
 use super::csv::Sheet;
-use super::folder::Bundle;
+use super::grid::Grid;
 use super::json::{self, Field, field, records};
 use super::report::{Listing, Report};
-use super::terminal::{self, Grid};
+use super::terminal::{self};
 use super::{plot, tables};
 use crate::analysis::tune::{Export, TRADED, Tried, Tuning};
 use crate::error::Result;

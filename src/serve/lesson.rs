@@ -97,10 +97,7 @@ impl Side {
     fn finding(&self, cell: &Cell, name: &str) -> Option<(f64, Unit)> {
         let (model, course) = (self.setup.model(), &cell.courses[self.setup.server()]);
         let last_third = model.buckets() * 2 / 3..model.buckets();
-        let late = |series| {
-            let sum: f64 = last_third.clone().map(|bucket| course.mean(bucket, series)).sum();
-            sum / last_third.len() as f64 / model.bucket.seconds()
-        };
+        let late = |series| course.mean_over(last_third.clone(), series) / model.bucket.seconds();
         let late_load = late(Series::FirstAttempts) + late(Series::Retries);
         let queues = (0..model.buckets()).map(|bucket| course.mean(bucket, Series::Queue));
         Some(match name {

@@ -8,9 +8,6 @@ use crate::error::{Error, Result};
 use crate::metrics::story::{Listener, Moment, Outline, Story, What};
 use crate::units::Time;
 
-const MAX_MOMENTS: usize = 100_000;
-const MAX_ROWS: u32 = 12;
-
 /// Finds the first attempt from a time on, or else the last before it.
 struct Search {
     from: Time,
@@ -25,42 +22,25 @@ impl Listener for Search {
     }
 }
 
-struct Follower(Story);
-
-impl Listener for Follower {
-    fn moment(&mut self, request: u64, moment: Moment) {
-        if request == self.0.outline.request && self.0.moments.len() < MAX_MOMENTS {
-            self.0.moments.push(moment);
-        }
-    }
-
-    fn settled(&mut self, outline: Outline) {
-        if outline.request == self.0.outline.request {
-            self.0.outline = outline;
-        }
-    }
-}
-
 pub(super) fn describe(setup: &Setup, at: Time, allowance: &Allowance<'_>) -> Result<Value> {
     let mut search = Search { from: at, found: None };
     allowance.listen(&setup.scenario, &mut search)?;
     let (_, request) =
         search.found.ok_or(Error::usage("no request was sent in this run", "raise the load"))?;
     let outline = Outline { request, ..Outline::default() };
-    let mut follower = Follower(Story { outline, is_typical: false, moments: Vec::new() });
-    allowance.listen(&setup.scenario, &mut follower)?;
-    let (story, model) = (follower.0, setup.model());
-    let moments =
-        story.moments.iter().filter(|moment| moment.attempt.is_some_and(|n| n <= MAX_ROWS)).map(|m| {
-            let (what, detail) = m.what.describe();
-            let is_success = m.what == What::Answered(crate::policy::outcome::Outcome::SUCCESS);
-            json!({
-                "at": (m.at - story.outline.began).seconds(),
-                "attempt": m.attempt,
-                "what": if is_success { "succeeded" } else { what },
-                "detail": detail,
-            })
-        });
+    let mut stories = vec![Story { outline, is_typical: false, moments: Vec::new() }];
+    allowance.listen(&setup.scenario, &mut stories)?;
+    let (story, model) = (&stories[0], setup.model());
+    let moments = story.drawn().map(|m| {
+        let (what, detail) = m.what.describe();
+        let is_success = m.what == What::Answered(crate::policy::outcome::Outcome::SUCCESS);
+        json!({
+            "at": (m.at - story.outline.began).seconds(),
+            "attempt": m.attempt,
+            "what": if is_success { "succeeded" } else { what },
+            "detail": detail,
+        })
+    });
     Ok(json!({
         "title": format!("Request {request} of {}", model.groups[story.outline.group].name),
         "text": story.sentences(),

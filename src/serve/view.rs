@@ -14,7 +14,7 @@ use crate::units::Time;
 use crate::words::{percent, span};
 
 const MAX_STEPS: usize = 240;
-const MAX_SPELLS: u64 = 100;
+const MAX_SPELLS: usize = 100;
 
 const DRAWN: [(&str, Series); 7] = [
     ("first", Series::FirstAttempts),
@@ -50,9 +50,8 @@ impl Window {
 
     /// Counts become rates a second, and levels their mean.
     fn series(self, course: &Course, series: Series) -> Vec<f64> {
-        let over = if series.is_count() { self.step.seconds() } else { self.per_step as f64 };
-        let sum = |step| self.buckets(step).map(|bucket| course.mean(bucket, series)).sum::<f64>();
-        (0..self.steps).map(|step| short(sum(step) / over)).collect()
+        let scale = if series.is_count() { self.per_step as f64 / self.step.seconds() } else { 1.0 };
+        (0..self.steps).map(|step| short(course.mean_over(self.buckets(step), series) * scale)).collect()
     }
 }
 
@@ -104,13 +103,13 @@ fn figures(cell: &Cell) -> Vec<Value> {
 fn spells(model: &Model, end: f64) -> Vec<Value> {
     let mut spells = Vec::new();
     for incident in &model.incidents {
-        let starts = (0..incident.occurrences(model.duration).min(MAX_SPELLS)).map(|n| incident.start(n));
+        let starts = incident.starts(model.duration).take(MAX_SPELLS);
         spells.extend(starts.take_while(|start| start.seconds() < end).map(|start| {
             let (from, to) = (start.seconds(), (start + incident.lasts).seconds().min(end));
             json!({ "name": incident.name, "from": from, "to": to, "action": incident.is_action })
         }));
     }
-    spells.truncate(MAX_SPELLS as usize);
+    spells.truncate(MAX_SPELLS);
     spells
 }
 

@@ -29,6 +29,11 @@ pub(crate) struct Trial {
 }
 
 impl Trial {
+    /// Of recovering in time, with its 95% interval.
+    pub(crate) fn chance(&self) -> (f64, (f64, f64)) {
+        (self.share(self.in_time), wilson(self.share(self.in_time), self.runs))
+    }
+
     pub(crate) fn share(&self, count: usize) -> f64 {
         count as f64 / self.runs as f64
     }
@@ -180,8 +185,7 @@ impl<'a> Bench<'a> {
             Goal::Calm(_) => self.objective.iter().map(of_line).fold(Finding::SurelyPasses, Finding::min),
             Goal::NotStuck(_) => Finding::new(trial.share(trial.stuck) <= 0.5, false),
             Goal::Recover(_) => {
-                let (share, (low, high)) =
-                    (trial.share(trial.in_time), wilson(trial.share(trial.in_time), trial.runs));
+                let (share, (low, high)) = trial.chance();
                 let is_flawless = trial.in_time == trial.runs && trial.runs as u32 >= self.runs(Effort::Full);
                 Finding::new(share >= chance, is_flawless || low >= chance || high < chance)
             }

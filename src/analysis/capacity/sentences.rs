@@ -33,11 +33,7 @@ impl Limit {
 
 impl Capacity {
     pub(crate) fn label(&self, cell: &Cell) -> String {
-        if cell.point().is_empty() {
-            cell.policy().into()
-        } else {
-            format!("{} at {}", cell.policy(), self.today.point_name(cell))
-        }
+        format!("{}{}", cell.policy(), self.today.at_point(cell))
     }
 
     /// Where each policy stands, in one paragraph, and then a paragraph on each.

@@ -1,5 +1,6 @@
 //! How fast requests came, and whether one rate describes them.
 
+use crate::experiment::statistics::Moments;
 use crate::input::requests::Requests;
 use crate::input::series::Rates;
 use crate::input::stamp::SECOND;
@@ -36,10 +37,9 @@ pub(crate) struct Arrivals {
     pub(crate) is_usable: bool,
 }
 
-fn mean_and_variance(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
-    let count = values.clone().count() as f64;
-    let mean = values.clone().sum::<f64>() / count;
-    (mean, values.map(|value| (value - mean) * (value - mean)).sum::<f64>() / count)
+fn mean_and_variance(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let moments: Moments = values.collect();
+    (moments.mean(), moments.variance())
 }
 
 impl Arrivals {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::experiment::statistics::Moments;
 use crate::input::requests::{Ending, Request, Requests};
 use crate::input::stamp::SECOND;
 
@@ -98,11 +99,10 @@ fn levels(successes: &[(u32, f32)]) -> Vec<Level> {
     }
     ends.push(successes.len());
     let level = |(start, &end): (usize, &usize)| {
-        let (some, count) = (&successes[start..end], (end - start) as f64);
-        let mean = |of: &dyn Fn(&(u32, f32)) -> f64| some.iter().map(of).sum::<f64>() / count;
-        let latency = mean(&|(_, seconds)| f64::from(*seconds));
-        let variance = mean(&|(_, seconds)| (f64::from(*seconds) - latency).powi(2));
-        Level { n: mean(&|(n, _)| f64::from(*n)), latency, error: (variance / count).sqrt(), end }
+        let some = &successes[start..end];
+        let n = some.iter().map(|(n, _)| f64::from(*n)).sum::<f64>() / some.len() as f64;
+        let latency: Moments = some.iter().map(|(_, seconds)| f64::from(*seconds)).collect();
+        Level { n, latency: latency.mean(), error: (latency.variance() / some.len() as f64).sqrt(), end }
     };
     [0].into_iter().chain(ends.iter().copied()).zip(&ends).map(level).collect()
 }

@@ -1,5 +1,7 @@
 //! The universal scalability law, fitted to throughput by least squares.
 
+use crate::model::Curve;
+
 /// More levels than this are merged with their neighbours.
 const MAX_LEVELS: usize = 400;
 /// Lets a search over logarithms reach zero.
@@ -17,7 +19,7 @@ pub(crate) struct Usl {
 }
 
 fn slowdown(sigma: f64, kappa: f64, n: f64) -> f64 {
-    1.0 + sigma * (n - 1.0) + kappa * n * (n - 1.0)
+    Curve::Usl { sigma, kappa }.factor(n)
 }
 
 /// Where in [0, 1] `cost` is least: a scan over the decades, then a golden-section search.

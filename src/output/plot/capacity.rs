@@ -3,7 +3,6 @@
 use super::figure::*;
 use super::sweep::heat_cells;
 use crate::analysis::capacity::{Answer, Capacity, MAP_LENGTHS, Survival, Trial};
-use crate::experiment::statistics::wilson;
 use crate::metrics::columns::Unit;
 use crate::words::{amount, span};
 
@@ -75,7 +74,7 @@ fn curve(title: String, answer: &Answer, incident: &Survival, figure: &mut Figur
     let line = |share: &dyn Fn(&Trial) -> f64| {
         incident.curve.iter().map(|(rate, trial)| (*rate, share(trial))).collect::<Vec<_>>()
     };
-    let interval = |trial: &Trial| wilson(trial.share(trial.in_time), trial.runs);
+    let interval = |trial: &Trial| trial.chance().1;
     let band = line(&|trial| interval(trial).0)
         .into_iter()
         .chain(line(&|trial| interval(trial).1).into_iter().rev());

@@ -2,6 +2,7 @@
 
 use super::figure::*;
 use crate::analysis::fit::{Fit, Source};
+use crate::experiment::statistics::Z_95;
 use crate::input::recording::Data;
 use crate::input::requests::{Ending, Request};
 use crate::metrics::columns::Unit;
@@ -104,7 +105,7 @@ fn crowding(source: &Source<'_>) -> Option<Chart> {
     figure.explain("mean of successes, with its 95% interval", Swatch::Dot(BLUE));
     let mut most = mean;
     for level in levels {
-        let (low, high) = ((level.latency - 1.96 * level.error).max(0.0), level.latency + 1.96 * level.error);
+        let (low, high) = ((level.latency - Z_95 * level.error).max(0.0), level.latency + Z_95 * level.error);
         marks.extend([
             Mark::Whisker((level.n, low), (level.n, high)),
             Mark::Dot((level.n, level.latency), BLUE),

@@ -1,7 +1,6 @@
 //! Every policy that a search tried: success against each thing that it is traded for.
 
 use super::figure::*;
-use super::outcomes::capitalised;
 use crate::analysis::tune::{TRADED, Tried, Tuning};
 use crate::metrics::columns::Unit;
 
@@ -38,7 +37,7 @@ pub(crate) fn figures(tuning: &Tuning) -> Vec<Figure> {
         }
         if most > 0.0 {
             let (x, y) = (
-                Axis::of_unit(&capitalised(column.title()), column.unit(), most),
+                Axis::of_unit(&column.heading(), column.unit(), most),
                 Axis::of_unit("success rate", Unit::Share, 1.0),
             );
             figure.panels.push(Panel { title: String::new(), x, y, marks });

@@ -8,9 +8,9 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::canvas::{Canvas, UNITS};
 use super::figure::{Axis, Colour, Figure, GREY, INK, Mark, Panel, Pen, Point, SHADE, Side, Swatch, WHITE};
 use super::font;
-use super::recording::{Recording, UNITS};
 
 const WIDTH: f64 = 960.0;
 const MARGIN: f64 = 20.0;
@@ -20,7 +20,7 @@ const PANEL_TITLE: f64 = 28.0;
 /// Between one panel and the next.
 const GAP: f64 = 22.0;
 
-type Area<'a> = DrawingArea<&'a mut Recording, Shift>;
+type Area<'a> = DrawingArea<&'a mut Canvas, Shift>;
 type Drawn<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 fn units(pixels: f64) -> i32 {
@@ -79,15 +79,15 @@ impl Axis {
     }
 }
 
-pub(super) fn draw(figure: &Figure) -> Drawn<Recording> {
+pub(super) fn draw(figure: &Figure) -> Drawn<Canvas> {
     let legend = flow_legend(figure);
     let top = 62.0 + legend.last().map_or(0.0, |(_, y, _)| y + LEGEND_ROW);
     let below = figure.panels.iter().map(|panel| room_below(&panel.x)).fold(0.0, f64::max);
     let (rows, row_height) =
         (figure.panels.len().div_ceil(figure.columns), PANEL_TITLE + figure.panel_height + below + 6.0);
     let (width, height) = at(WIDTH, (top + rows as f64 * row_height + 10.0).ceil());
-    let mut recording = Recording { size: (width as u32, height as u32), shapes: Vec::new() };
-    let area = (&mut recording).into_drawing_area();
+    let mut canvas = Canvas { size: (width as u32, height as u32), shapes: Vec::new() };
+    let area = (&mut canvas).into_drawing_area();
     area.fill(&WHITE)?;
     for (text, size, colour, y) in [(&figure.title, 20.0, INK, 26.0), (&figure.subtitle, SMALL, GREY, 48.0)] {
         area.draw_text(
@@ -113,7 +113,7 @@ pub(super) fn draw(figure: &Figure) -> Drawn<Recording> {
         draw_panel(&area, panel, (x, y), (data_width, figure.panel_height), lefts[column])?;
     }
     drop(area);
-    Ok(recording)
+    Ok(canvas)
 }
 
 const LONGEST_NAME: f64 = 250.0;

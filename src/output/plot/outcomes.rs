@@ -35,11 +35,6 @@ pub(super) fn headline_columns<'a>(
         .collect()
 }
 
-pub(super) fn capitalised(text: &str) -> String {
-    text.chars().take(usize::from(!text.starts_with("p99"))).flat_map(char::to_uppercase).collect::<String>()
-        + &text[usize::from(!text.starts_with("p99"))..]
-}
-
 fn policy_axis(focus: &Focus<'_>, with_names: bool) -> Axis {
     let axis = Axis::names("", focus.cells.iter().map(|cell| focus.label(cell))).reversed();
     if with_names { axis } else { axis.without_ticks() }
@@ -81,7 +76,7 @@ fn bar_figure(focus: &Focus<'_>, mut figure: Figure, panels: &[(Column, String)]
 
 pub(super) fn policies(focus: &Focus<'_>) -> Option<Figure> {
     let columns = headline_columns(focus.cells.iter(), focus.model);
-    let panels: Vec<_> = columns.into_iter().map(|column| (column, capitalised(column.title()))).collect();
+    let panels: Vec<_> = columns.into_iter().map(|column| (column, column.heading())).collect();
     (focus.cells.len() > 1)
         .then(|| bar_figure(focus, focus.figure("policies", "Policies side by side", true), &panels))
 }

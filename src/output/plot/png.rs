@@ -1,9 +1,9 @@
-//! A recording as PNG, at twice its nominal size so that it stays sharp when pasted.
+//! A canvas as PNG, at twice its nominal size so that it stays sharp when pasted.
 
 use tiny_skia::{FillRule, LineJoin, Paint, PathBuilder, Pixmap, Stroke, Transform};
 
+use super::canvas::{Canvas, Shape, UNITS};
 use super::font::{self, FACE};
-use super::recording::{Recording, Shape, UNITS};
 
 const SCALE: f32 = 2.0 / UNITS as f32;
 
@@ -67,11 +67,11 @@ fn path_of(shape: &Shape) -> Option<tiny_skia::Path> {
     }
 }
 
-pub(super) fn write(recording: &Recording) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-    let [width, height] = [recording.size.0, recording.size.1].map(|side| (side as f32 * SCALE) as u32);
+pub(super) fn write(canvas: &Canvas) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let [width, height] = [canvas.size.0, canvas.size.1].map(|side| (side as f32 * SCALE) as u32);
     let mut pixmap = Pixmap::new(width, height).ok_or("it has no area")?;
     let scale = Transform::from_scale(SCALE, SCALE);
-    for (shape, colour) in &recording.shapes {
+    for (shape, colour) in &canvas.shapes {
         let Some(path) = path_of(shape) else { continue };
         let mut paint = Paint::default();
         paint.set_color_rgba8(colour.rgb.0, colour.rgb.1, colour.rgb.2, (colour.alpha * 255.0) as u8);

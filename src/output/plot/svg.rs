@@ -1,21 +1,21 @@
-//! A recording as SVG. Text stays text, in a subset of the font that travels inside the file.
+//! A canvas as SVG. Text stays text, in a subset of the font that travels inside the file.
 
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::canvas::{Canvas, Shape, UNITS};
 use super::figure::Figure;
 use super::font;
-use super::recording::{Recording, Shape, UNITS};
 use crate::words::printable;
 
 fn escaped(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-pub(super) fn write(recording: &Recording, figure: &Figure) -> Result<String, Box<dyn std::error::Error>> {
+pub(super) fn write(canvas: &Canvas, figure: &Figure) -> Result<String, Box<dyn std::error::Error>> {
     let (mut body, mut all_text) = (String::new(), String::new());
-    for (shape, colour) in &recording.shapes {
+    for (shape, colour) in &canvas.shapes {
         let (r, g, b) = colour.rgb;
         let opacity =
             if colour.alpha < 1.0 { format!(" opacity=\"{}\"", colour.alpha) } else { String::new() };
@@ -49,7 +49,7 @@ pub(super) fn write(recording: &Recording, figure: &Figure) -> Result<String, Bo
             }
         }
     }
-    let (width, height) = recording.size;
+    let (width, height) = canvas.size;
     Ok(format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" viewBox=\"0 0 {width} {height}\" role=\"img\" \
          font-family=\"Plot, 'Noto Sans', Arial, sans-serif\" stroke-linejoin=\"round\">\n\

@@ -2,7 +2,7 @@
 
 use super::Focus;
 use super::figure::*;
-use super::outcomes::{capitalised, headline_columns};
+use super::outcomes::headline_columns;
 use crate::metrics::columns::{Column, Unit};
 use crate::units::{Time, parse_rate, parse_share, split_number};
 
@@ -60,7 +60,7 @@ pub(super) fn lines(focus: &Focus<'_>) -> Option<Figure> {
         }
         bands.append(&mut marks);
         let y = Axis::of_unit("", column.unit(), most);
-        let title = format!("{}{}", capitalised(column.title()), y.label);
+        let title = format!("{}{}", column.heading(), y.label);
         figure.panels.push(Panel {
             title,
             x: x.clone(),
@@ -135,12 +135,7 @@ pub(super) fn heat_map(focus: &Focus<'_>) -> Option<Figure> {
                 Mark::Label(place, "never".into(), Side::Centre, GREY)
             }));
             let (x, y) = (Axis::names(&columns.name, &across), Axis::names(&rows.name, &down));
-            figure.panels.push(Panel {
-                title: format!("{} · {policy}", capitalised(column.title())),
-                x,
-                y,
-                marks,
-            });
+            figure.panels.push(Panel { title: format!("{} · {policy}", column.heading()), x, y, marks });
         }
     }
     let per_row = if across.len() > 6 { 1 } else { figure.panels.len().min(2) };

@@ -52,9 +52,7 @@ impl Window {
     fn steps<'a>(&'a self, course: &'a Course, of: &'a [Series]) -> impl Iterator<Item = f64> {
         (0..self.buckets).step_by(self.per_step).map(move |first| {
             let step = first..(first + self.per_step).min(self.buckets);
-            let values =
-                step.clone().flat_map(|bucket| of.iter().map(move |&series| course.mean(bucket, series)));
-            values.sum::<f64>() / step.len() as f64
+            of.iter().map(|&series| course.mean_over(step.clone(), series)).sum()
         })
     }
 
@@ -66,7 +64,7 @@ impl Window {
     fn panel(&self, model: &Model, figure: &mut Figure, title: String, y: Axis, data: Vec<Mark>) -> Panel {
         let (mut marks, mut actions) = (Vec::new(), Vec::new());
         for incident in &model.incidents {
-            let spells = (0..incident.occurrences(model.duration).min(1_000)).map(|n| incident.start(n));
+            let spells = incident.starts(model.duration).take(1_000);
             for start in spells.take_while(|start| start.seconds() < self.seconds()) {
                 let until = |length: Time| (start + length).seconds().min(self.seconds());
                 let (from, end, calm) =
@@ -198,10 +196,11 @@ fn levels(focus: &Focus<'_>, mut figure: Figure, panels: &[(Series, &str, &str)]
             // The quota is one for all, and every server's row repeats it.
             let courses = &cell.courses[..if series == Series::QuotaLeft { 1 } else { cell.courses.len() }];
             if courses.iter().any(|course| course.has(series)) {
-                let level =
-                    |bucket: usize| courses.iter().map(|course| course.mean(bucket, series)).sum::<f64>();
-                let mean = |first: usize| {
-                    (first..first + window.per_step).map(level).sum::<f64>() / window.per_step as f64
+                let mean = |first: usize| -> f64 {
+                    courses
+                        .iter()
+                        .map(|course| course.mean_over(first..first + window.per_step, series))
+                        .sum()
                 };
                 let per_second = if series.is_count() { 1.0 / window.bucket_seconds } else { 1.0 };
                 lines.push((

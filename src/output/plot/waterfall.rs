@@ -2,18 +2,16 @@
 
 use super::Focus;
 use super::figure::*;
-use crate::metrics::story::{Moment, Story, What};
+use crate::metrics::story::{ATTEMPTS_DRAWN, Moment, Story, What};
 use crate::model::Model;
 use crate::policy::outcome::Outcome;
 
-const MAX_ROWS: u32 = 12;
 const MAX_PANELS: usize = 12;
 
 fn panel(story: &Story, policy: &str, model: &Model, rows: u32, figure: &mut Figure) -> Panel {
     let since = |moment: &Moment| (moment.at - story.outline.began).seconds();
-    let shown: Vec<&Moment> =
-        story.moments.iter().filter(|moment| moment.attempt.is_some_and(|n| n <= MAX_ROWS)).collect();
-    let is_open = story.outline.ended.is_none() && story.outline.attempts <= MAX_ROWS;
+    let shown: Vec<&Moment> = story.drawn().collect();
+    let is_open = story.outline.ended.is_none() && story.outline.attempts <= ATTEMPTS_DRAWN;
     let last = shown.last().map_or(0.0, |moment| since(moment));
     let end = if is_open { (model.horizon() - story.outline.began).seconds() } else { last };
     let (mut marks, mut names) = (Vec::new(), vec![String::new(); rows as usize]);
@@ -21,7 +19,7 @@ fn panel(story: &Story, policy: &str, model: &Model, rows: u32, figure: &mut Fig
         marks.push(mark);
         figure.explain(label, swatch);
     };
-    for attempt in 1..=story.outline.attempts.min(MAX_ROWS) {
+    for attempt in 1..=story.outline.attempts.min(ATTEMPTS_DRAWN) {
         let row = f64::from(attempt - 1);
         let find = |wanted: &dyn Fn(What) -> bool| {
             shown.iter().find(|m| m.attempt == Some(attempt) && wanted(m.what)).copied()
@@ -56,8 +54,8 @@ fn panel(story: &Story, policy: &str, model: &Model, rows: u32, figure: &mut Fig
             .into_iter()
             .for_each(|at| add(Mark::Dot((at, row + 0.2), INK), "executed", Swatch::Dot(INK)));
     }
-    let more = if story.outline.attempts > MAX_ROWS {
-        format!(" (first {MAX_ROWS} attempts)")
+    let more = if story.outline.attempts > ATTEMPTS_DRAWN {
+        format!(" (first {ATTEMPTS_DRAWN} attempts)")
     } else {
         String::new()
     };
@@ -82,7 +80,7 @@ pub(super) fn stories(focus: &Focus<'_>) -> Option<Figure> {
             cell.stories.iter().enumerate().filter(is_kept).map(|(_, story)| (focus.label(cell), story)),
         );
     }
-    let rows = stories.iter().map(|(_, story)| story.outline.attempts).max()?.clamp(2, MAX_ROWS);
+    let rows = stories.iter().map(|(_, story)| story.outline.attempts).max()?.clamp(2, ATTEMPTS_DRAWN);
     let mut figure = focus.figure("stories", "Single requests, attempt by attempt", true);
     figure.subtitle =
         figure.subtitle.rsplit_once(" · ").map(|(start, _)| format!("{start} · from the first run"))?;

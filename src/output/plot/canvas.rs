@@ -32,14 +32,14 @@ pub(super) enum Shape {
     },
 }
 
-pub(super) struct Recording {
+pub(super) struct Canvas {
     pub(super) size: (u32, u32),
     pub(super) shapes: Vec<(Shape, BackendColor)>,
 }
 
 type Drawn = Result<(), DrawingErrorKind<Infallible>>;
 
-impl Recording {
+impl Canvas {
     fn add(&mut self, shape: Shape, colour: BackendColor) -> Drawn {
         if colour.alpha > 0.0 {
             self.shapes.push((shape, colour));
@@ -48,7 +48,7 @@ impl Recording {
     }
 }
 
-impl DrawingBackend for &mut Recording {
+impl DrawingBackend for &mut Canvas {
     type ErrorType = Infallible;
 
     fn get_size(&self) -> (u32, u32) {

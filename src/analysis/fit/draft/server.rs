@@ -1,0 +1,187 @@
+//! A draft's server.
+
+use super::{Draft, time};
+use crate::analysis::fit::Source;
+use crate::analysis::fit::service::{self, Shape};
+use crate::analysis::fit::usl::Usl;
+use crate::input::recording::Data;
+use crate::input::requests::Ending;
+use crate::words::{amount, percent, significant};
+
+const GUESSED_SERVICE: f64 = 0.1;
+const SERVER: &str = "server.service";
+
+fn shape_text(shape: &Shape) -> String {
+    match shape {
+        Shape::Constant(seconds) => time(*seconds),
+        Shape::Exponential(mean) => format!("{{ kind = \"exponential\", mean = {} }}", time(*mean)),
+        Shape::LogNormal(p50, p99) => {
+            format!("{{ kind = \"lognormal\", p50 = {}, p99 = {} }}", time(*p50), time(*p99))
+        }
+        Shape::Quantiles(all) => {
+            let times: Vec<String> = all.iter().map(|&seconds| time(seconds)).collect();
+            format!("{{ kind = \"samples\", values = [{}] }}", times.join(", "))
+        }
+    }
+}
+
+fn points_text(points: impl Iterator<Item = (f64, f64)>) -> String {
+    let mut points: Vec<(String, String)> =
+        points.map(|(n, factor)| (significant(n, 4), significant(factor, 3))).collect();
+    points.dedup_by(|a, b| a.0 == b.0);
+    let pairs: Vec<String> = points.iter().map(|(n, factor)| format!("[{n}, {factor}]")).collect();
+    format!("{{ points = [{}] }}", pairs.join(", "))
+}
+
+impl Draft {
+    pub(super) fn server(&mut self, source: Option<&Source<'_>>) -> Shape {
+        if let Some((source, usl)) = source.and_then(|source| Some((source, source.finding.usl.as_ref()?))) {
+            return self.curve(source, usl);
+        }
+        let service = source.and_then(|source| source.finding.service.as_ref());
+        let (shape, basis) = match (source, service) {
+            (Some(source), Some(service)) => {
+                (service.shape.clone(), format!("{} ({})", service.basis, source.name()))
+            }
+            (Some(source), None) => from_percentiles(source),
+            _ => (Shape::Exponential(GUESSED_SERVICE), "a placeholder, since no file has latencies".into()),
+        };
+        match service.and_then(|service| service.workers) {
+            Some(workers) => {
+                let capacity = amount(workers / shape.distribution().mean_seconds());
+                self.add(
+                    true,
+                    SERVER,
+                    "workers",
+                    workers,
+                    format!("throughput levels off near {capacity}/s"),
+                );
+            }
+            None => self.add(
+                false,
+                SERVER,
+                "workers",
+                "\"unlimited\"",
+                "the data do not show a capacity; put in your own",
+            ),
+        }
+        self.add(
+            service.is_some_and(|service| service.is_measured),
+            SERVER,
+            "service_time",
+            shape_text(&shape),
+            basis,
+        );
+        if let Some(service) = service.filter(|service| !service.slowdown.is_empty()) {
+            let text = points_text(service.slowdown.iter().copied());
+            self.add(
+                true,
+                SERVER,
+                "slowdown",
+                text,
+                "mean latency by the number in flight; flat past the last point",
+            );
+        }
+        shape
+    }
+
+    fn curve(&mut self, source: &Source<'_>, usl: &Usl) -> Shape {
+        let (most, miss) = (usl.most_tested(), percent(usl.miss));
+        let basis = format!("one over the fitted throughput at a concurrency of 1 ({})", source.name());
+        if let Some((n, peak)) = usl.peak() {
+            self.add(
+                false,
+                SERVER,
+                "workers",
+                most.ceil(),
+                "the highest concurrency tested; put in your own limit",
+            );
+            self.add(true, SERVER, "service_time", time(1.0 / usl.lambda), basis);
+            let text =
+                format!("{{ sigma = {}, kappa = {} }}", significant(usl.sigma, 4), significant(usl.kappa, 4));
+            let basis = format!(
+                "throughput peaks at {}/s with {} in flight; the fit misses by {miss}",
+                amount(peak),
+                amount(n)
+            );
+            self.add(true, SERVER, "slowdown", text, basis);
+        } else {
+            self.add(
+                false,
+                SERVER,
+                "workers",
+                "\"unlimited\"",
+                "the data do not reach a peak; put in your own limit",
+            );
+            self.add(true, SERVER, "service_time", time(1.0 / usl.lambda), basis);
+            let points = (0..=8)
+                .map(|step| libm::pow(most, f64::from(step) / 8.0))
+                .map(|n| (n, usl.factor(n).min(1e9)));
+            let basis =
+                format!("the fit misses by {miss}; it is not carried past the {} tested", amount(most));
+            self.add(true, SERVER, "slowdown", points_text(points), basis);
+        }
+        Shape::Constant(1.0 / usl.lambda)
+    }
+
+    pub(super) fn failures(&mut self, source: &Source<'_>) {
+        let (mut entries, mut unanswered) = (Vec::new(), 0.0);
+        let is_per_request = matches!(source.part.data, Data::Requests(_));
+        // Rounded down, so that the shares never add up to more than all.
+        let entry =
+            |status: u16, share: f64| format!("{status} = \"{}%\"", (share * 1e6 + 1e-6).floor() / 1e4);
+        for &(ending, share) in
+            source.finding.failures.iter().flatten().filter(|(_, share)| (1e-6..=1.0).contains(share))
+        {
+            match ending {
+                Ending::Status(status) => entries.push(entry(status, share)),
+                Ending::Failure if !is_per_request => {
+                    let basis =
+                        format!("the share is from {}, which does not say how they failed", source.name());
+                    self.add(false, SERVER, "errors", format!("{{ {} }}", entry(500, share)), basis);
+                }
+                _ => unanswered += share,
+            }
+        }
+        if !entries.is_empty() {
+            let is_early =
+                matches!(&source.part.data, Data::Requests(requests) if service::fails_at_the_door(requests));
+            let (key, how) =
+                if is_early { ("rejects", ", too fast to have been worked on") } else { ("errors", "") };
+            self.add(
+                true,
+                SERVER,
+                key,
+                format!("{{ {} }}", entries.join(", ")),
+                format!("answers in {}{how}", source.name()),
+            );
+        }
+        if unanswered > 0.0 {
+            self.notes.push(format!(
+                "In {}, {} of requests timed out or failed with no error status. The scenario leaves them out: \
+                 add `workers` or an `[incident]` that would cause them.",
+                source.name(),
+                percent(unanswered)
+            ));
+        }
+    }
+}
+
+/// A summary's percentiles mix work with waiting and with failures, so they can only suggest.
+fn from_percentiles(source: &Source<'_>) -> (Shape, String) {
+    let (name, [p50, p99]) = (source.name(), source.finding.percentiles);
+    let p50 = p50.unwrap_or(GUESSED_SERVICE);
+    match source.finding.error_share().filter(|&share| share > 0.1) {
+        Some(share) => (
+            Shape::Exponential(GUESSED_SERVICE),
+            format!(
+                "a placeholder: {} failed in {name}, so its percentiles largely time failures",
+                percent(share)
+            ),
+        ),
+        None => (
+            p99.filter(|&p99| p99 >= p50).map_or(Shape::Constant(p50), |p99| Shape::LogNormal(p50, p99)),
+            format!("an upper bound: the percentiles in {name} include any waiting"),
+        ),
+    }
+}
