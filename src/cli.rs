@@ -13,6 +13,7 @@ mod options;
 mod presets;
 mod progress;
 mod run;
+mod saving;
 mod schedule;
 mod serve;
 mod tune;

@@ -8,6 +8,7 @@ mod audit;
 mod caller;
 mod device;
 mod event;
+mod footprint;
 mod guard;
 mod incident;
 mod ladder;
@@ -21,6 +22,7 @@ mod result;
 mod server;
 mod slab;
 
+pub(crate) use footprint::footprint;
 pub(crate) use guard::{Fault, Pulse};
 
 use crate::metrics::Run;

@@ -2,8 +2,10 @@
 
 mod cell;
 pub(crate) mod execute;
+pub(crate) mod job;
 mod precision;
 pub(crate) mod shard;
+mod spread;
 pub(crate) mod statistics;
 mod stories;
 
@@ -67,7 +69,7 @@ impl<'a> Experiment<'a> {
 
     /// Simulates every point, policy and run.
     pub fn run(self) -> Result<Results, Error> {
-        let mut results = Results::empty(self.scenario);
+        let mut results = Results::empty(self.scenario)?;
         self.execute(&mut results.cells, &|model| 0..model.runs)?;
         if let Some((share, max_runs)) = self.precision {
             self.refine(&mut results, share, max_runs)?;

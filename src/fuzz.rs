@@ -10,7 +10,6 @@ use strum::VariantArray;
 use crate::analysis::fit::Fit;
 use crate::analysis::fit::draft::Draft;
 use crate::error::{Error, Origin, Result};
-use crate::experiment::shard::Share;
 use crate::import::Imported;
 use crate::input::recording::{Choice, Recording};
 use crate::input::series::Unit;
@@ -69,7 +68,7 @@ pub fn data(bytes: &[u8]) {
     let choice = Choice { unit: Unit::VARIANTS.get(bytes.len() % 8).copied(), ..Choice::default() };
     in_a_file(bytes, |path| {
         accepted(trace::read_samples(path));
-        accepted(trace::read_chosen(path, &choice));
+        accepted(trace::read_trace(path, &choice));
         let Some(recordings) = accepted(Recording::read(path, &choice)).map(|recording| [recording]) else {
             return;
         };
@@ -105,19 +104,85 @@ pub fn overrides(bytes: &[u8]) {
 /// A shard's runs are refused, or merge into results that can be written.
 pub fn shard(bytes: &[u8]) {
     let Ok(shard) = serde_json::from_slice(bytes) else { return };
-    let mut results = Results::empty(&Scenario::parse(TINY, "s", &[]).expect("it is valid"));
+    let mut results = Results::empty(&tiny()).expect("it is small");
     if results.absorb(shard) && results.is_complete() {
         output::plot::of_results(&results);
         results.bundle(false).expect("results can be written");
     }
 }
 
-/// The runs of a sound shard, for `shard` to start from.
-pub fn sound_shard() -> Vec<u8> {
-    let scenario = Scenario::parse(TINY, "s", &[]).expect("it is valid");
-    let runs = Experiment::new(&scenario).run_share(Share { index: 1, count: 1 }).expect("it runs");
-    serde_json::to_vec(&runs).expect("it can be written")
+fn tiny() -> Scenario {
+    Scenario::parse(TINY, "s", &[]).expect("it is valid")
 }
 
 const TINY: &str = "duration = '2s'\nbucket = '1s'\nruns = 2\nclients.c.every = '1s'\n\
     server.s = { workers = 1, service_time = '9ns' }\npolicy.p.attempts = 2\n";
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
+    use crate::experiment::shard::Share;
+    use crate::scenario::examples::EXAMPLES;
+
+    fn files(folder: &str) -> Vec<Vec<u8>> {
+        let folder = std::fs::read_dir(format!("{}/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let mut files: Vec<_> = folder.map(|entry| std::fs::read(entry.unwrap().path()).unwrap()).collect();
+        files.sort();
+        files
+    }
+
+    /// One of the seeds, with a few bytes replaced.
+    fn damaged(seeds: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
+        let scrap = prop::string::bytes_regex("[0-9]{0,20}|[ -~]|é|(?-u:[\\x00-\\xff])").unwrap();
+        let edits = prop::collection::vec((any::<Index>(), 0..3usize, scrap), 1..3);
+        (select(seeds), edits).prop_map(|(mut bytes, edits)| {
+            for (place, cut, scrap) in edits {
+                let at = place.index(bytes.len());
+                bytes.splice(at..(at + cut).min(bytes.len()), scrap);
+            }
+            bytes
+        })
+    }
+
+    fn examples() -> Vec<Vec<u8>> {
+        let code =
+            |text: &str| text.split_inclusive('\n').filter(|line| !line.starts_with('#')).collect::<String>();
+        EXAMPLES.iter().map(|example| code(example.text).into()).collect()
+    }
+
+    fn sound_shard() -> Vec<Vec<u8>> {
+        let runs = crate::Experiment::new(&super::tiny()).run_share(Share { index: 1, count: 1 });
+        vec![serde_json::to_vec(&runs.unwrap()).unwrap()]
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(400))]
+
+        #[test]
+        fn scenario(bytes in damaged(examples())) {
+            super::scenario(&bytes);
+        }
+
+        #[test]
+        fn overrides(bytes in damaged(files("tests/data/overrides"))) {
+            super::overrides(&bytes);
+        }
+
+        #[test]
+        fn data(bytes in damaged(files("tests/data/recordings"))) {
+            super::data(&bytes);
+        }
+
+        #[test]
+        fn config(bytes in damaged(files("tests/data/configs"))) {
+            super::config(&bytes);
+        }
+
+        #[test]
+        fn shard(bytes in damaged(sound_shard())) {
+            super::shard(&bytes);
+        }
+    }
+}

@@ -5,7 +5,6 @@ mod curve;
 mod date;
 mod k6_json;
 mod locust;
-pub(crate) mod number;
 mod prometheus;
 pub(crate) mod recording;
 mod request_table;

@@ -27,6 +27,8 @@ mod units;
 
 mod error;
 
+mod machine;
+
 mod settings;
 
 mod random;

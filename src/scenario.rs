@@ -28,8 +28,9 @@ use crate::model::Model;
 use crate::settings::Node;
 pub(crate) use expect::Expectation;
 use files::Files;
+pub(crate) use files::name_of_copy;
 pub(crate) use schema::json_schema;
-pub(crate) use sweep::{Axis, MAX_JOBS, MAX_TIMELINE_ROWS};
+pub(crate) use sweep::{Axis, MAX_JOBS};
 pub(crate) use top::{FORMAT, MAX_RUNS};
 
 /// A checked scenario, ready to run.
@@ -94,21 +95,22 @@ impl Scenario {
         files.read_aliases(&written)?;
         let axes = sweep::read(&written)?;
         let (mut points, mut resolved) = (Vec::new(), saved::Common::default());
-        for choice in sweep::grid(&axes) {
-            let mut document = written.clone();
+        let (grid, mut unswept) = (sweep::grid(&axes), written.clone());
+        let mut size = sweep::Size::new(grid.len());
+        unswept.remove("sweep");
+        for choice in grid {
+            let mut document = unswept.clone();
             for (axis, value) in axes.iter().zip(&choice) {
                 overrides::set(&mut document, &axis.path, value)?;
             }
             let model = top::read(&mut document, stem, &mut files)?;
+            size.add(&model, &written)?;
             loops::refuse(&model, &document)?;
             let expect = expect::read(&document, &model)?;
             resolved.add(document);
             points.push(Point { labels: choice.into_iter().map(Node::label).collect(), model, expect });
         }
-        let scenario =
-            Scenario { resolved: resolved.finish(&written), written, files, stem: stem.into(), axes, points };
-        sweep::check_size(&scenario)?;
-        Ok(scenario)
+        Ok(Scenario { resolved: resolved.finish(&written), written, files, stem: stem.into(), axes, points })
     }
 
     /// Reads another text, which may name the files that this one has read, and no others.
@@ -157,6 +159,11 @@ impl Scenario {
     /// The files that it reads: each one's name in the scenario, and its path.
     pub(crate) fn inputs(&self) -> Vec<(String, PathBuf)> {
         self.files.copies().into_iter().map(|(name, _, path)| (name, path)).collect()
+    }
+
+    /// What was left out of those files, or interpreted.
+    pub(crate) fn notes_on_inputs(&self) -> impl Iterator<Item = String> {
+        self.files.notes()
     }
 
     /// An error that points at the deepest part of `path` that the user wrote.

@@ -1,5 +1,9 @@
 //! Times, rates and shares: how they are written and printed.
 
+mod marks;
+
+pub(crate) use marks::{DecimalMark, with_plain_number};
+
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
 
@@ -58,7 +62,8 @@ impl Time {
 
     /// Reads `250ms`, `1.5 s` or `1m30s`. The error is the cause, in words.
     pub(crate) fn parse(text: &str) -> Result<Time, String> {
-        let mut rest = text.trim();
+        let plain = with_plain_number(text, false)?;
+        let mut rest = &plain[..];
         if rest.starts_with('-') {
             return Err("a time cannot be negative".into());
         }
@@ -125,7 +130,8 @@ pub(crate) fn parse_rate(text: &str) -> Result<f64, String> {
     if text.trim().starts_with('-') {
         return Err("a rate cannot be negative".into());
     }
-    let (digits, rest) = split_number(text.trim());
+    let plain = with_plain_number(text, false)?;
+    let (digits, rest) = split_number(&plain);
     let count = parse_number(digits).ok_or_else(|| format!("`{text}` is not a rate"))?;
     let rest = rest.trim();
     let period = match rest.to_lowercase().as_str() {
@@ -134,8 +140,11 @@ pub(crate) fn parse_rate(text: &str) -> Result<f64, String> {
         "rps" | "qps" | "tps" | "hz" => Time::SECOND,
         "rpm" => Time::SECOND.times(60),
         _ => {
-            let rest = rest.strip_prefix("requests").or(rest.strip_prefix("req")).unwrap_or(rest).trim();
-            let period = rest.strip_prefix('/').or(rest.strip_prefix("per "));
+            let lower = rest.to_ascii_lowercase();
+            let noun = ["requests", "reqs", "req"].into_iter().find(|noun| lower.starts_with(noun));
+            let rest = rest[noun.map_or(0, str::len)..].trim();
+            let per = ["/", "per "].into_iter().find(|per| rest.to_ascii_lowercase().starts_with(per));
+            let period = per.map(|per| &rest[per.len()..]);
             let period = period.ok_or_else(|| format!("`{text}` is not a rate"))?.trim();
             unit_nanos(period).map(Time).or_else(|_| Time::parse(period))?
         }
@@ -146,7 +155,8 @@ pub(crate) fn parse_rate(text: &str) -> Result<f64, String> {
 
 /// Reads `20%` or `0.2`. The range is the caller's to check.
 pub(crate) fn parse_share(text: &str) -> Option<f64> {
-    match text.trim().strip_suffix('%') {
+    let text = &with_plain_number(text, false).ok()?;
+    match text.strip_suffix('%') {
         Some(percent) => parse_number(percent).map(|percent| percent / 100.0),
         None => parse_number(text),
     }

@@ -49,6 +49,12 @@ pub(crate) fn span(seconds: f64) -> String {
     format!("{} {unit}", amount(seconds / length))
 }
 
+/// `640 MB`, `1.9 GB`.
+pub(crate) fn size(bytes: u64) -> String {
+    let (unit, length) = if bytes < 1_000_000_000 { ("MB", 1e6) } else { ("GB", 1e9) };
+    format!("{} {unit}", significant(bytes as f64 / length, 2))
+}
+
 /// `a`, `a and b`, `a, b and c`.
 pub(crate) fn list<S: AsRef<str>>(items: &[S], joiner: &str) -> String {
     let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
@@ -75,6 +81,12 @@ pub(crate) fn printable(text: &str) -> String {
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
     text.chars().map(|c| if hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// Users' text as one word of a command that they may paste into a shell.
+pub(crate) fn shell_word(text: &str) -> String {
+    let text = printable(text);
+    shlex::try_quote(&text).map_or(String::new(), String::from)
 }
 
 /// At most `width` characters, with the middle left out: names tend to differ at their ends.

@@ -36,7 +36,8 @@ const CHECKS: [fn(&Use<'_>) -> Option<String>; 8] = [
 ];
 
 impl Scenario {
-    /// What is wrong with its policies on their face, in plain words. A sound scenario has none.
+    /// What is wrong with its policies on their face, and what was left out of the data files that it names,
+    /// in plain words. A sound scenario has none.
     pub fn warnings(&self) -> Vec<String> {
         // For each check, the first thing said of each policy, however many points and callers repeat it.
         let mut found: Vec<(usize, &str, String)> = Vec::new();
@@ -67,7 +68,8 @@ impl Scenario {
         let subject = |names: &[String]| {
             format!("{}{}", if names.len() > 1 { "each of " } else { "" }, list(names, "and"))
         };
-        warnings.iter().map(|(policies, text)| format!("{} {text}", subject(policies))).collect()
+        let of_policies = warnings.iter().map(|(policies, text)| format!("{} {text}", subject(policies)));
+        of_policies.chain(self.notes_on_inputs()).collect()
     }
 }
 

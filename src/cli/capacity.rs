@@ -5,6 +5,7 @@ use clap::Args;
 use super::console;
 use super::options::{Input, Work, share};
 use super::progress::Meter;
+use super::saving::deliver;
 use crate::analysis::capacity::{self, Question};
 use crate::error::Result;
 use crate::units::{Time, parse_number};
@@ -53,9 +54,8 @@ impl Capacity {
         let question = Question { recover_within, chance, growth, worker_price, server };
         let found =
             Meter::during(|report| capacity::Capacity::find(&scenario, question, work.threads(), report))?;
-        found.bundle(!work.no_plots)?.save(&folder)?;
-        if work.json { console::print_json(&found.json()) } else { console::print(found.report().text()) }?;
-        console::saved_in(&folder);
-        Ok(())
+        let report = found.report();
+        let answer = if work.json { console::json(&found.json()) } else { report.text() };
+        deliver(&found.bundle(report, !work.no_plots)?, &folder, answer)
     }
 }

@@ -6,7 +6,6 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::output::text::indented;
 use crate::scenario::Scenario;
-use crate::words::printable;
 
 /// A reader that has left, as `head` does, is no failure.
 pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
@@ -20,7 +19,11 @@ pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
 }
 
 pub(super) fn print_json(value: &serde_json::Value) -> Result<()> {
-    print(format!("{value:#}\n"))
+    print(json(value))
+}
+
+pub(super) fn json(value: &serde_json::Value) -> String {
+    format!("{value:#}\n")
 }
 
 pub(super) fn note(text: &str) {
@@ -37,8 +40,4 @@ pub(super) fn warn_about(scenario: &Scenario) -> usize {
     warnings.iter().for_each(|warning| warn(warning));
     note(if warnings.is_empty() { "" } else { "\n" });
     warnings.len()
-}
-
-pub(super) fn saved_in(folder: &Path) {
-    note(&format!("\nResults are in {}\n", printable(&folder.display().to_string())));
 }

@@ -1,5 +1,6 @@
 //! `retrysim examples` and `retrysim init`.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use super::console;
 use crate::error::{Error, Result};
 use crate::output::text::{indented, paragraph};
 use crate::scenario::examples::{EXAMPLES, Example};
+use crate::words::shell_word;
 
 #[derive(Args)]
 pub(super) struct List {
@@ -59,9 +61,23 @@ impl Init {
                 "name another file, or add --force",
             ));
         }
-        let written =
-            std::fs::File::create(&path).and_then(|mut file| file.write_all(example.text.as_bytes()));
-        written.map_err(Error::writing(&path))?;
-        console::print(paragraph(&format!("Wrote {0}. Edit it, then: retrysim run {0}", path.display())))
+        write_whole(&path, example.text).map_err(Error::writing(&path))?;
+        let name = shell_word(&path.display().to_string());
+        console::print(paragraph(&format!("Wrote {name}. Edit it, then: retrysim run {name}")))
     }
+}
+
+/// A write that fails leaves the file as it was.
+fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
+    let path = path.canonicalize().unwrap_or(path.into());
+    let old = path.metadata().ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return std::fs::write(path, text);
+    }
+    // Made as any other file is, since a temporary one would be private to its owner.
+    let mut new =
+        tempfile::Builder::new().make_in(path.with_file_name("."), |name| File::create_new(name))?;
+    new.write_all(text.as_bytes())?;
+    old.map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;
+    Ok(new.persist(path).map(drop)?)
 }

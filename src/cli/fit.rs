@@ -9,6 +9,7 @@ use strum::{VariantArray, VariantNames};
 use super::console;
 use super::options::results_folder;
 use super::progress::Meter;
+use super::saving::deliver;
 use crate::analysis::fit::draft::Draft;
 use crate::error::Result;
 use crate::input::recording::{Choice, Recording};
@@ -65,13 +66,11 @@ impl Fit {
         })?;
         let fit = crate::analysis::fit::Fit::of(&recordings, &choice)?;
         let draft = Draft::of(&fit);
-        output::fit::bundle(&fit, &draft, !self.no_plots)?.save(&folder)?;
-        if self.json {
-            console::print_json(&output::fit::json(&fit, &draft))
+        let answer = if self.json {
+            console::json(&output::fit::json(&fit, &draft))
         } else {
-            console::print(output::fit::scenario(&fit, &draft))
-        }?;
-        console::saved_in(&folder);
-        Ok(())
+            output::fit::scenario(&fit, &draft)
+        };
+        deliver(&output::fit::bundle(&fit, &draft, !self.no_plots)?, &folder, answer)
     }
 }

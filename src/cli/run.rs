@@ -8,6 +8,7 @@ use clap::Args;
 use super::console;
 use super::options::{Input, Work, share};
 use super::progress::Meter;
+use super::saving::deliver;
 use crate::error::Result;
 use crate::experiment::shard::Share;
 use crate::experiment::{Experiment, Results};
@@ -60,14 +61,10 @@ impl Run {
         if let Some(share) = self.shard {
             let experiment = Experiment::new(&scenario).threads(self.work.threads());
             let runs = Meter::during(|report| experiment.progress(report).run_share(share))?;
-            shard::bundle(&scenario, share, &runs)?.save(&folder)?;
-            if self.work.json {
-                console::print_json(
-                    &serde_json::json!({ "shard": share.index, "of": share.count, "folder": folder.to_string_lossy() }),
-                )?;
-            }
-            console::saved_in(&folder);
-            return Ok(ExitCode::SUCCESS);
+            let about = serde_json::json!({ "shard": share.index, "of": share.count, "folder": folder.to_string_lossy() });
+            let answer = if self.work.json { console::json(&about) } else { String::new() };
+            return deliver(&shard::bundle(&scenario, share, &runs)?, &folder, answer)
+                .map(|()| ExitCode::SUCCESS);
         }
         let results = Meter::during(|report| {
             let experiment = Experiment::new(&scenario).threads(self.work.threads()).progress(report);
@@ -80,13 +77,12 @@ impl Run {
 
 /// Saves and prints results, and gives the gate's exit status.
 pub(super) fn finish(results: &Results, folder: &Path, work: &Work) -> Result<ExitCode> {
-    results.save(folder, !work.no_plots)?;
-    if work.json {
-        console::print_json(&json::of_run(results))?;
+    let answer = if work.json {
+        console::json(&json::of_run(results))
     } else {
-        console::print(terminal::report(results, ROWS_SHOWN))?;
-        console::print(stories::paragraphs(results).take(STORIES_SHOWN).collect::<String>())?;
-    }
-    console::saved_in(folder);
+        terminal::report(results, ROWS_SHOWN)
+            + &stories::paragraphs(results).take(STORIES_SHOWN).collect::<String>()
+    };
+    deliver(&results.bundle(!work.no_plots)?, folder, answer)?;
     Ok(ExitCode::from(u8::from(!results.unmet_expectations().is_empty())))
 }

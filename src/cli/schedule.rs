@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::console;
+use super::saving::deliver;
 use crate::analysis::timetable::{MOST_ROWS, Question, Timetable};
 use crate::error::{Error, Result};
-use crate::output::bundle::Bundle;
 use crate::output::folder::check_usable;
-use crate::output::{plot, schedule};
+use crate::output::schedule;
 use crate::policy::outcome::Outcome;
 use crate::scenario::standalone::{Change, Policies, Selection};
 use crate::units::Time;
@@ -173,21 +173,15 @@ impl Schedule {
         };
         let tables: Vec<Timetable> =
             policies.layers().map(|layers| Timetable::of(&layers, &question)).collect::<Result<_>>()?;
-        if let Some(folder) = &self.out {
-            if !folder.is_dir() {
-                check_usable(folder)?;
-            }
-            let mut bundle = Bundle::default();
-            bundle.add("schedule.csv", schedule::csv(&tables));
-            bundle.add_plots(plot::render_all(&[plot::schedule::figure(&tables)])?);
-            bundle.save(folder)?;
-        }
-        console::print(match (self.csv, self.json) {
+        let answer = match (self.csv, self.json) {
             (true, _) => schedule::csv(&tables),
-            (_, true) => format!("{:#}\n", schedule::json(&tables)).into(),
+            (_, true) => console::json(&schedule::json(&tables)).into(),
             _ => schedule::text(&tables).into(),
-        })?;
-        self.out.iter().for_each(|folder| console::saved_in(folder));
-        Ok(())
+        };
+        let Some(folder) = &self.out else { return console::print(answer) };
+        if !folder.is_dir() {
+            check_usable(folder)?;
+        }
+        deliver(&schedule::bundle(&tables)?, folder, answer)
     }
 }

@@ -5,6 +5,7 @@ use clap::Args;
 use super::console;
 use super::options::{Input, Work};
 use super::progress::Meter;
+use super::saving::deliver;
 use crate::analysis::tune::Tuning;
 use crate::error::Result;
 
@@ -31,9 +32,8 @@ impl Tune {
         console::warn_about(&scenario);
         let found =
             Meter::during(|report| Tuning::find(&scenario, policy.as_deref(), work.threads(), report))?;
-        found.bundle(!work.no_plots)?.save(&folder)?;
-        if work.json { console::print_json(&found.json()) } else { console::print(found.report().text()) }?;
-        console::saved_in(&folder);
-        Ok(())
+        let report = found.report();
+        let answer = if work.json { console::json(&found.json()) } else { report.text() };
+        deliver(&found.bundle(report, !work.no_plots)?, &folder, answer)
     }
 }

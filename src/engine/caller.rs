@@ -56,6 +56,17 @@ fn states<T, S: Clone + Default>(rule: &Option<Scoped<T>>, clients: u32) -> Vec<
     vec![S::default(); rule.as_ref().map_or(0, |rule| rule.accounts(clients))]
 }
 
+/// What one layer keeps for each of its clients.
+pub(super) fn bytes_a_client(policy: &Policy) -> usize {
+    fn of<T>(rule: &Option<Scoped<T>>, bytes: impl Fn(&T) -> usize) -> usize {
+        rule.as_ref().filter(|rule| rule.per_client).map_or(0, |rule| bytes(&rule.rule))
+    }
+    of(&policy.budget, |budget| budget.bytes_an_account())
+        + of(&policy.breaker, |_| size_of::<Gate>())
+        + of(&policy.adaptive, |_| size_of::<Pacer>())
+        + of(&policy.retry_rate, |_| size_of::<Level>())
+}
+
 impl<'m> Caller<'m> {
     /// One for each of the model's links, in their order, so that a group's index is its caller's.
     /// Inner layers follow.

@@ -6,7 +6,7 @@ use super::records::{Attempt, Request};
 use super::slab::Handle;
 use crate::policy::outcome::Outcome;
 
-/// Timers are never deleted. One whose handle or number has gone stale is ignored when it fires.
+/// Timers are not cancelled. One whose handle or number has gone stale is ignored when it fires.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
     IncidentEdge { incident: u16 },
@@ -61,6 +61,20 @@ impl Event {
 }
 
 impl Engine<'_> {
+    /// A long timeout leaves a timer behind for every attempt that was answered, and they add up.
+    pub(super) fn drop_stale_timers(&mut self) {
+        use Event::*;
+        self.queue.drop_stale(|event| match event {
+            Timeout(attempt)
+            | HedgeDue(attempt)
+            | WaitedTooLong(attempt)
+            | WorkDone(attempt)
+            | Reply(_, attempt) => self.attempts.live(attempt).is_none(),
+            Deadline(request) | WaitOver(request) => self.requests.live(request).is_none(),
+            _ => false,
+        });
+    }
+
     #[inline(always)]
     pub(super) fn handle(&mut self, event: Event) -> Option<()> {
         match event {

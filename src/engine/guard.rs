@@ -36,6 +36,10 @@ pub(crate) enum Fault {
         limit: u64,
         at: Time,
     },
+    /// Only whoever stops the run can know this.
+    OutOfMemory {
+        at: Time,
+    },
     Stopped,
 }
 
@@ -44,14 +48,23 @@ pub(super) struct Guard {
     events: u64,
     instant: Time,
     events_this_instant: u64,
+    /// With more in the queue, the stale ones are cleared out.
+    most_timers: usize,
 }
 
 impl Guard {
     pub(super) fn new(model: &Model) -> Guard {
-        Guard { clients: model.clients(), events: 0, instant: Time::NEVER, events_this_instant: 0 }
+        let clients = model.clients();
+        Guard {
+            clients,
+            events: 0,
+            instant: Time::NEVER,
+            events_this_instant: 0,
+            most_timers: 2 * clients + (1 << 20),
+        }
     }
 
-    pub(super) fn check(&mut self, engine: &Engine<'_>, pulse: Pulse<'_>) -> Result<(), Fault> {
+    pub(super) fn check(&mut self, engine: &mut Engine<'_>, pulse: Pulse<'_>) -> Result<(), Fault> {
         let (at, open) = (engine.now, engine.requests.len() + engine.attempts.len());
         self.events += u64::from(EVENTS_BETWEEN_CHECKS);
         self.events_this_instant += u64::from(EVENTS_BETWEEN_CHECKS);
@@ -61,6 +74,10 @@ impl Guard {
         if self.events_this_instant > 2_000_000 + 50 * (open + self.clients) as u64 {
             self.events_this_instant = 0;
             engine.looping().map_or(Ok(()), Err)?;
+        }
+        if engine.queue.len() > self.most_timers {
+            engine.drop_stale_timers();
+            self.most_timers = self.most_timers.max(2 * engine.queue.len());
         }
         let limit = MAX_OPEN.max(2 * self.clients);
         if open > limit {

@@ -157,6 +157,19 @@ impl<T: Copy> Ladder<T> {
         self.heap.peek().max(self.sorted.last()).copied()
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.heap.len() + self.sorted.len() + self.buckets.iter().map(Vec::len).sum::<usize>()
+    }
+
+    /// A bucket that this empties still counts as occupied, and is passed over when it is opened.
+    pub(super) fn retain(&mut self, keep: impl Fn(&Entry<T>) -> bool) {
+        self.heap.retain(&keep);
+        for entries in self.buckets.iter_mut().chain([&mut self.sorted]) {
+            entries.retain(&keep);
+            entries.shrink_to_fit();
+        }
+    }
+
     fn first_bucket(&self) -> Option<(usize, u64)> {
         let word = self.occupied.iter().position(|&bits| bits != 0)?;
         let bucket = word * 64 + self.occupied[word].trailing_zeros() as usize;

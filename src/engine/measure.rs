@@ -5,7 +5,7 @@ use super::event::Event;
 use crate::metrics::Peaks;
 use crate::metrics::latency::Histogram;
 use crate::metrics::recovery::Watch;
-use crate::metrics::timeline::{MAX_BUCKETS, Series, Timeline};
+use crate::metrics::timeline::{Series, Timeline, rows_kept};
 use crate::model::Model;
 use crate::units::Time;
 
@@ -15,6 +15,7 @@ pub(super) struct Meters {
     pub(super) breaker_openings: u64,
     pub(super) peaks: Peaks,
     pub(super) timeline: Timeline,
+    max_rows: usize,
     /// Each group's requests and successes when the last bucket closed.
     counted: Vec<(u64, u64)>,
 }
@@ -29,6 +30,7 @@ impl Meters {
             breaker_openings: 0,
             peaks: Peaks::default(),
             timeline: vec![Vec::new(); model.servers.len()],
+            max_rows: rows_kept(model, model.servers.len()),
             counted: vec![(0, 0); model.groups.len()],
         }
     }
@@ -67,7 +69,7 @@ impl Engine<'_> {
         let bucket = self.model.bucket;
         while self.meters.bucket_end <= time {
             self.close_bucket();
-            let keeping_rows = self.meters.timeline[0].len() < MAX_BUCKETS;
+            let keeping_rows = self.meters.timeline[0].len() < self.meters.max_rows;
             let next = if keeping_rows { self.meters.bucket_end } else { bucket.times(time.0 / bucket.0) };
             self.meters.bucket_end = next + bucket;
         }
@@ -92,7 +94,7 @@ impl Engine<'_> {
                 this.attempts += station.row[Series::FirstAttempts] + station.row[Series::Retries];
                 this.retries += station.row[Series::Retries];
             }
-            if rows.len() < MAX_BUCKETS {
+            if rows.len() < self.meters.max_rows {
                 rows.push(station.row);
             }
             station.row.clear_counts();

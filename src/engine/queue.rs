@@ -148,6 +148,21 @@ impl<T: Copy> Queue<T> {
         }
     }
 
+    /// The events that are due after this instant.
+    pub(super) fn len(&self) -> usize {
+        self.ladder.len() + self.lanes.iter().map(VecDeque::len).sum::<usize>()
+    }
+
+    /// Drops later events that would be ignored anyway, wherever they wait.
+    pub(super) fn drop_stale(&mut self, is_stale: impl Fn(T) -> bool) {
+        for (entries, head) in self.lanes.iter_mut().zip(&mut self.heads) {
+            entries.retain(|entry| !is_stale(entry.item));
+            *head = entries.front().map_or(EMPTY, Entry::key);
+        }
+        self.ladder.retain(|entry| !is_stale(entry.item));
+        self.heads[0] = self.ladder.bound();
+    }
+
     /// Drops events from the front of a lane for as long as they would be ignored anyway.
     #[inline]
     pub(super) fn skip_stale(&mut self, lane: Lane, is_stale: impl Fn(T) -> bool) {
@@ -177,12 +192,17 @@ mod tests {
         ) {
             let mut queue = Queue::default();
             let lanes = [Lane::NONE, queue.lane(), queue.lane()];
-            let (mut expected, mut now) = (BTreeSet::new(), Time::ZERO);
+            let (mut expected, mut due_at_once, mut now) = (BTreeSet::new(), BTreeSet::new(), Time::ZERO);
             for (item, (bits, shift, rank, lane, pops)) in steps.into_iter().enumerate() {
                 let at = now + Time(bits >> shift.max(least_shift));
+                due_at_once.extend((at == now).then_some(item));
                 let ticket = queue.ticket();
                 queue.push(lanes[lane], at, rank, ticket, item);
                 expected.insert((at, rank, item));
+                if item % 500 == 499 {
+                    queue.drop_stale(|item| item % 3 > 0);
+                    expected.retain(|(.., item)| item % 3 == 0 || due_at_once.contains(item));
+                }
                 for _ in 2..pops {
                     let next = expected.pop_first().map(|(at, _, item)| (at, item));
                     prop_assert_eq!(queue.pop(|_| 0), next);

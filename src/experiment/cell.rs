@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::statistics::{Estimate, Moments};
+use crate::error::Result;
+use crate::machine;
 use crate::metrics::Run;
 use crate::metrics::columns::{Column, Figures, LAYER_COLUMNS, LayerColumn};
 use crate::metrics::latency::Histogram;
 use crate::metrics::story::Story;
-use crate::metrics::timeline::Course;
-use crate::model::Tested;
-use crate::scenario::{MAX_TIMELINE_ROWS, Scenario};
+use crate::metrics::timeline::{Course, rows_kept};
+use crate::model::{Model, Tested};
+use crate::scenario::Scenario;
 
 /// One policy at one sweep point.
 pub struct Cell {
@@ -41,8 +43,34 @@ pub(super) struct Partial {
     latency: Histogram,
 }
 
+/// Refuses results that could not be held and written. The sizes are in bytes, with the CSV text.
+fn check_room(scenario: &Scenario) -> Result<()> {
+    let total = |bytes: &dyn Fn(&Model) -> usize| -> u64 {
+        scenario
+            .points
+            .iter()
+            .map(|point| bytes(&point.model) as u64 * point.model.compared.len() as u64)
+            .sum()
+    };
+    let parts = [
+        (total(&|model| 950 * model.buckets() * model.servers.len()), "bucket", "widen `bucket`"),
+        (total(&|model| 620 * model.runs as usize), "runs", "lower `runs`"),
+        (
+            total(&|model| 30_000 + 3_000 * (model.groups.len() + model.servers.len())),
+            "sweep",
+            "list fewer values under [sweep], or fewer policies in `compare`",
+        ),
+    ];
+    let Some(shortage) = machine::shortage(parts.iter().map(|(bytes, ..)| bytes).sum()) else {
+        return Ok(());
+    };
+    let (_, key, fix) = parts.into_iter().max().unwrap_or_default();
+    Err(scenario.error_at(&[key], format!("the results would need {shortage}"), fix))
+}
+
 impl Cell {
-    pub(super) fn all(scenario: &Scenario) -> Vec<Cell> {
+    pub(super) fn all(scenario: &Scenario) -> Result<Vec<Cell>> {
+        check_room(scenario)?;
         let courses: usize =
             scenario.points.iter().map(|p| p.model.compared.len() * p.model.servers.len()).sum();
         let mut cells = Vec::new();
@@ -61,10 +89,10 @@ impl Cell {
                 stories: Vec::new(),
                 early: BTreeMap::new(),
                 holds_runs: false,
-                max_rows: model.buckets().max(MAX_TIMELINE_ROWS as usize / courses),
+                max_rows: rows_kept(model, courses),
             }));
         }
-        cells
+        Ok(cells)
     }
 
     pub(super) fn add(&mut self, number: u32, run: &Run) {
@@ -101,15 +129,31 @@ impl Cell {
     }
 
     /// False if its runs have another shape than this cell's.
-    pub(super) fn absorb(&mut self, mut partial: Partial) -> bool {
-        let width = (1 + self.groups.len()) * Column::COUNT + self.layers.len() * LAYER_COLUMNS.len();
-        let fits = partial.courses.len() == self.courses.len()
-            && partial.runs.values().all(|run| run.len() == width);
+    pub(super) fn absorb(&mut self, partial: Partial) -> bool {
+        let runs = partial.runs.into_iter().map(|(number, figures)| Some((number, self.widened(figures)?)));
+        let Some(mut runs) = runs.collect::<Option<BTreeMap<_, _>>>() else { return false };
+        let is_sound = |course: &Course| course.is_of(runs.len());
+        if partial.courses.len() != self.courses.len()
+            || !partial.courses.iter().all(is_sound)
+            || !partial.latency.is_sound()
+        {
+            return false;
+        }
         self.courses.iter_mut().zip(&partial.courses).for_each(|(course, part)| course.merge(part));
         self.latency.merge(&partial.latency);
-        self.early.append(&mut partial.runs);
+        self.early.append(&mut runs);
         self.catch_up();
-        fits
+        true
+    }
+
+    /// An earlier release's figures lack the columns that have been added since, which stay empty.
+    fn widened(&self, figures: RunFigures) -> Option<RunFigures> {
+        let (parts, of_layers) = (1 + self.groups.len(), self.layers.len() * LAYER_COLUMNS.len());
+        let (by_column, by_layer) = figures.split_at(figures.len().checked_sub(of_layers)?);
+        let columns = by_column.len() / parts;
+        let padded = |part: &[Option<f64>]| [part, &vec![None; Column::COUNT - columns]].concat();
+        let fits = (1..=Column::COUNT).contains(&columns) && by_column.len() == columns * parts;
+        fits.then(|| by_column.chunks(columns).flat_map(padded).chain(by_layer.iter().copied()).collect())
     }
 
     /// The policy's name, or `as-written` if every caller has its own.

@@ -27,7 +27,7 @@ pub(crate) struct Shard(Vec<Partial>);
 
 impl Experiment<'_> {
     pub(crate) fn run_share(self, share: Share) -> Result<Shard> {
-        let mut cells = Cell::all(self.scenario);
+        let mut cells = Cell::all(self.scenario)?;
         cells.iter_mut().for_each(Cell::hold_runs);
         Experiment { share: Some(share), ..self }.execute(&mut cells, &|model| 0..model.runs)?;
         Ok(Shard(cells.into_iter().map(Cell::into_partial).collect()))
@@ -35,8 +35,8 @@ impl Experiment<'_> {
 }
 
 impl Results {
-    pub(crate) fn empty(scenario: &Scenario) -> Results {
-        Results { scenario: scenario.clone(), cells: Cell::all(scenario), note: None }
+    pub(crate) fn empty(scenario: &Scenario) -> Result<Results> {
+        Ok(Results { cells: Cell::all(scenario)?, scenario: scenario.clone(), note: None })
     }
 
     /// False if the shard does not fit this scenario.

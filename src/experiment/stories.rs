@@ -1,10 +1,10 @@
 //! Following a few requests event by event. The first run is simulated twice more: to choose them, and to listen.
 
-use rayon::prelude::*;
+use std::sync::OnceLock;
 
-use super::execute::{Job, explain};
-use super::{Experiment, Results};
-use crate::engine::simulate;
+use super::job::Job;
+use super::spread::spread;
+use super::{Cell, Experiment, Results};
 use crate::error::Result;
 use crate::metrics::story::{Listener, Outline, Story};
 use crate::random::{Key, Purpose};
@@ -72,21 +72,20 @@ impl Listener for Survey<'_> {
 impl Experiment<'_> {
     /// Gives each cell `count` stories: half of them the unluckiest requests, and the rest typical ones.
     pub(super) fn tell_stories(&self, results: &mut Results, count: usize) -> Result<()> {
-        let mut tell_all = || {
-            results.cells.par_iter_mut().try_for_each(|cell| {
-                let job = Job { model: &self.scenario.points[cell.point].model, tested: cell.tested, run: 0 };
-                let listen = |listener: &mut dyn Listener| {
-                    let run = simulate(job.model, job.tested, job.run, Some(listener), &mut |_| {
-                        (self.progress)(1.0)
-                    });
-                    run.map(drop).map_err(|fault| explain(fault, self.scenario, job))
-                };
-                let mut survey = Survey { job, wanted: count, unluckiest: Vec::new(), sample: Vec::new() };
-                listen(&mut survey)?;
-                cell.stories = survey.choose();
-                listen(&mut cell.stories)
-            })
-        };
-        super::execute::pool(self.threads)?.install(&mut tell_all)
+        let first_run =
+            |cell: &Cell| Job { model: &self.scenario.points[cell.point].model, tested: cell.tested, run: 0 };
+        let jobs: Vec<Job<'_>> = results.cells.iter().map(first_run).collect();
+        let told: Vec<OnceLock<Vec<Story>>> = jobs.iter().map(|_| OnceLock::new()).collect();
+        spread(self.scenario, &jobs, self.threads, &|_| (self.progress)(1.0), &|index, pulse| {
+            let mut survey =
+                Survey { job: jobs[index], wanted: count, unluckiest: Vec::new(), sample: Vec::new() };
+            jobs[index].simulate(Some(&mut survey), pulse)?;
+            let mut stories = survey.choose();
+            jobs[index].simulate(Some(&mut stories), pulse).map(|_| _ = told[index].set(stories))
+        })?;
+        for (cell, stories) in results.cells.iter_mut().zip(told) {
+            cell.stories = stories.into_inner().unwrap_or_default();
+        }
+        Ok(())
     }
 }

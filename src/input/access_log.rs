@@ -83,8 +83,10 @@ pub(super) fn read(path: &Path, text: Text) -> Result<Recording> {
         requests.push(Request::new(clock.read(stamp)?, latency, ending))
     })?;
     recording.rows = requests.all.len();
+    recording.notes.extend(
+        (above > 0).then(|| format!("Left out: {} above the first request.", counted(above, "line"))),
+    );
     let notes = [
-        (above > 0, format!("Left out: {} above the first request.", counted(above, "line"))),
         (
             mistakes > 0,
             format!(
@@ -98,6 +100,6 @@ pub(super) fn read(path: &Path, text: Text) -> Result<Recording> {
                 .into(),
         ),
     ];
-    recording.notes.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
+    recording.asides.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
     Ok(requests.finish(recording))
 }

@@ -86,7 +86,7 @@ pub(super) fn read(path: &Path, mut table: Table, choice: &Choice) -> Result<Rec
     rows.sort_by_key(|row| row.at);
     let mut recording = Recording { rows: table.rows(), ..Recording::new(path, Format::Locust) };
     if others > 0 {
-        recording.notes.push(format!("Left out: {} not named `Aggregated`.", counted(others, "row")));
+        recording.asides.push(format!("Left out: {} not named `Aggregated`.", counted(others, "row")));
     }
     // The totals start again with each run.
     for run in rows.chunk_by(|a, b| a.requests <= b.requests) {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::recording::{Choice, Data, Format, Part, Recording};
 use super::requests::Ending;
 use super::series::{Point, Rates, Series, Unit};
-use super::text::Text;
+use super::text::{Text, unreadable};
 use crate::error::{Error, Result};
 
 const FIX: &str = "save the answer of /api/v1/query_range, or what `k6 run --out json` writes";
@@ -62,6 +62,9 @@ struct Member {
 
 pub(super) fn read(path: &Path, text: Text, is_bare_list: bool, choice: &Choice) -> Result<Recording> {
     let malformed = |error: serde_json::Error| {
+        if error.is_io() {
+            return unreadable(path, &error);
+        }
         Error::in_file(
             path,
             Some(error.line().max(1) as u64),

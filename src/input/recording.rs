@@ -88,8 +88,10 @@ pub(crate) struct Recording {
     pub(crate) span: Option<f64>,
     /// Never empty once `read` returns.
     pub(crate) parts: Vec<Part>,
-    /// What was left out or interpreted.
+    /// What was left out of the requests or rates, or how they were interpreted.
     pub(crate) notes: Vec<String>,
+    /// Notes on what a replay does not use, such as latencies and errors.
+    pub(crate) asides: Vec<String>,
 }
 
 /// A series, or one of several runs in a file.
@@ -116,7 +118,15 @@ pub(super) fn too_long() -> (String, &'static str) {
 
 impl Recording {
     pub(super) fn new(path: &Path, format: Format) -> Recording {
-        Recording { path: path.into(), format, rows: 0, span: None, parts: Vec::new(), notes: Vec::new() }
+        Recording {
+            path: path.into(),
+            format,
+            rows: 0,
+            span: None,
+            parts: Vec::new(),
+            notes: Vec::new(),
+            asides: Vec::new(),
+        }
     }
 
     pub(crate) fn read(path: &Path, choice: &Choice) -> Result<Recording> {
@@ -139,6 +149,10 @@ impl Recording {
             read_table(path, Table::open(path, text, &is_known)?, choice)?
         };
         if recording.parts.is_empty() { Err(empty(path)) } else { Ok(recording) }
+    }
+
+    pub(crate) fn all_notes(&self) -> Vec<&String> {
+        self.notes.iter().chain(&self.asides).collect()
     }
 
     /// The part that `wanted` names: by its whole name, its number from 1, or a piece of its name.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::recording::{Choice, Format, Recording};
 use super::requests::{Ending, Request, Requests};
+use super::series::Unit;
 use super::stamp::{Clock, duration, unit_of};
 use super::table::{Table, is_missing, plain};
 use crate::error::Result;
@@ -213,20 +214,25 @@ impl Layout {
                 note(format!("Left out: {}, which sum other rows.", counted(count, "transaction row")))
             }
         }
-        if self.format == Format::Arrivals && table.width() > 1 && self.latency.is_none() {
+        if self.format == Format::Arrivals
+            && table.width() > 1
+            && self.latency.is_none()
+            && choice.unit != Some(Unit::Request)
+        {
             note("Each row is counted as one request; no column is named as a latency.".into());
         }
+
+        if self.format == Format::Hey {
+            note(
+                "hey writes no row for a request that timed out, so the load, the error share and p99 may be too low."
+                    .into(),
+            );
+        }
         if untimed > 0 {
-            note(format!(
+            recording.asides.push(format!(
                 "The latency is missing from {}, counted as arrivals only.",
                 counted(untimed, "row")
             ));
-        }
-        if self.format == Format::Hey {
-            note(
-                "hey writes no row for a request that timed out, so the error share and p99 may be too low."
-                    .into(),
-            );
         }
         requests.from_start = clock.counts_from_start();
         Ok(requests.finish(recording))

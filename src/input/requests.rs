@@ -144,7 +144,7 @@ impl Requests {
             let apart =
                 if self.from_start { String::new() } else { format!(", the first two {} apart", span(gap)) };
             recording
-                .notes
+                .asides
                 .push(format!("It holds {} runs{apart}. Each block is measured alone.", starts.len() + 1));
         }
         let mut all = std::mem::take(&mut self.all);

@@ -134,7 +134,7 @@ impl Series {
             given.is_some_and(|given| given != unit),
             format!("states its own unit, `{unit}`, which is used"),
         );
-        note(self.missing > 0, format!("has {}, left out of the mean", counted(self.missing, "empty value")));
+        note(self.missing > 0, format!("has {}, left out", counted(self.missing, "empty value")));
         note(repeats > 0, format!("repeats {}, as when clocks go back", counted(repeats, "time")));
         let long = gaps.iter().filter(|&&gap| Some(gap as f64 / 1e9) >= step.map(|step| step * 1.5)).count();
         note(

@@ -5,10 +5,9 @@ use jiff::civil::Date;
 use strum::{Display, VariantArray, VariantNames};
 
 use super::date::{Fields, date_fields, split_date, time_of_day};
-use super::number::DecimalMark;
 use super::table::{Table, words};
 use crate::error::Result;
-use crate::units::Time;
+use crate::units::{DecimalMark, Time};
 
 pub(crate) const SECOND: i64 = 1_000_000_000;
 /// The year 2200. Any two stamps below it can be subtracted, and a latency added.

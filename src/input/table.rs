@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::number::DecimalMark;
 use super::text::{self, Text};
 use crate::error::{Error, Result};
+use crate::units::DecimalMark;
 use shape::Shape;
 
 const MAX_COLUMNS: usize = 2_000;

@@ -9,6 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, Origin, Result};
+use crate::machine::Watched;
 
 /// For files that are held whole: scenarios and configs.
 pub(crate) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
@@ -24,7 +25,7 @@ pub(crate) fn unreadable(path: &Path, error: &dyn std::fmt::Display) -> Error {
         path,
         None,
         format!("cannot read the file: {error}"),
-        "check its path, and that it is whole",
+        "check its path and that it is whole; if it is too large, use a part of it",
     )
 }
 
@@ -55,7 +56,12 @@ pub(crate) fn open(path: &Path) -> Result<Text> {
     }
     let decoded =
         DecodeReaderBytesBuilder::new().encoding(encoding).bom_override(true).strip_bom(true).build(bytes);
-    Ok(Box::new(BufReader::new(Lines { inner: decoded, total: 0, line: 0, after_return: false })))
+    Ok(Box::new(BufReader::new(Lines {
+        inner: Watched::new(decoded),
+        total: 0,
+        line: 0,
+        after_return: false,
+    })))
 }
 
 /// A whole file, named for error messages.
@@ -71,7 +77,7 @@ pub(crate) fn read(path: &Path) -> Result<Origin> {
             path,
             None,
             cause,
-            "keep long lists in a `trace` or `samples` file instead",
+            "use only the part that matters; a scenario can keep long lists in a `trace` or `samples` file",
         ));
     }
     Ok(Origin::whole(path.display().to_string(), text))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::recording::{Choice, Data, MAX_ROWS, Recording, empty, is_time_name, too_long};
+use super::recording::{Choice, Data, MAX_ROWS, Part, Recording, empty, is_time_name, too_long};
 use super::request_table::{Layout, is_latency};
 use super::requests::{Ending, Requests};
 use super::stamp::{SECOND, duration, unit_of};
@@ -11,12 +11,10 @@ use super::text;
 use crate::error::{Error, Result};
 use crate::model::Trace;
 use crate::units::Time;
+use crate::words::{counted, shortened};
 
-pub(crate) fn read_trace(path: &Path) -> Result<Trace> {
-    read_chosen(path, &Choice::default())
-}
-
-pub(crate) fn read_chosen(path: &Path, choice: &Choice) -> Result<Trace> {
+/// The trace, and notes on what the file has that is not in it.
+pub(crate) fn read_trace(path: &Path, choice: &Choice) -> Result<(Trace, Vec<String>)> {
     let recording = Recording::read(path, choice)?;
     let part = match (&choice.part, recording.parts.len()) {
         (Some(wanted), _) => &recording.parts[recording.find(wanted)?],
@@ -25,6 +23,16 @@ pub(crate) fn read_chosen(path: &Path, choice: &Choice) -> Result<Trace> {
             return Err(recording.choose(format!("the file has more than one {}", recording.format.part())));
         }
     };
+    let is_about = |note: &str, other: &Part| {
+        let name = shortened(&other.name, 90);
+        note.strip_prefix(&format!("`{name}")).is_some_and(|rest| rest.starts_with(['`', '{']))
+    };
+    let is_of_another =
+        |note: &&String| !is_about(note, part) && recording.parts.iter().any(|other| is_about(note, other));
+    Ok((trace_of(part, path)?, recording.notes.iter().filter(|note| !is_of_another(note)).cloned().collect()))
+}
+
+fn trace_of(part: &Part, path: &Path) -> Result<Trace> {
     let refuse = |cause: String, fix| Err(Error::in_file(path, None, cause, fix));
     match &part.data {
         Data::Requests(requests) => Ok(Trace::Times(arrivals(requests))),
@@ -59,24 +67,29 @@ fn arrivals(requests: &Requests) -> Vec<Time> {
 }
 
 /// The file's one column, the one that holds durations, or the successes of a load test.
-pub(crate) fn read_samples(path: &Path) -> Result<Vec<Time>> {
+/// Notes on what was left out come with them.
+pub(crate) fn read_samples(path: &Path) -> Result<(Vec<Time>, Vec<String>)> {
     let is_known = |name: &str| is_latency(name) && name.len() < 24 || is_time_name(name);
     let mut table = Table::open(path, text::open(path)?, &is_known)?;
-    let samples = match Layout::of_tool(&mut table) {
-        Some(layout) => successes(&layout.read(path, table, &Choice::default())?),
-        None => column_of_samples(table)?,
+    let (samples, notes) = match Layout::of_tool(&mut table) {
+        Some(layout) => successes(layout.read(path, table, &Choice::default())?),
+        None => (column_of_samples(table)?, Vec::new()),
     };
-    if samples.is_empty() { Err(empty(path)) } else { Ok(samples) }
+    if samples.is_empty() { Err(empty(path)) } else { Ok((samples, notes)) }
 }
 
-fn successes(recording: &Recording) -> Vec<Time> {
-    let all = recording.parts.iter().flat_map(|part| match &part.data {
+fn successes(Recording { parts, mut notes, .. }: Recording) -> (Vec<Time>, Vec<String>) {
+    let all = parts.iter().flat_map(|part| match &part.data {
         Data::Requests(requests) => &requests.all[..],
         _ => &[],
     });
-    all.filter(|request| request.ending == Ending::Success)
-        .map(|request| Time(request.nanos() as u64))
-        .collect()
+    let successes = all.clone().filter(|request| request.ending == Ending::Success);
+    let samples: Vec<Time> = successes.map(|request| Time(request.nanos() as u64)).collect();
+    let failed = all.count() - samples.len();
+    notes.extend(
+        (failed > 0).then(|| format!("Left out of the samples: {} that failed.", counted(failed, "request"))),
+    );
+    (samples, notes)
 }
 
 fn column_of_samples(mut table: Table) -> Result<Vec<Time>> {

@@ -53,6 +53,17 @@ impl Histogram {
         self.most = self.most.max(other.most);
     }
 
+    /// Whether one that was read from a file could have been recorded.
+    pub(crate) fn is_sound(&self) -> bool {
+        let in_cells: u128 = self.cells.iter().map(|&count| u128::from(count)).sum();
+        let is_bounded = self.count < 1 << 56 && self.sum <= u128::from(self.count) * u128::from(self.most.0);
+        let is_ordered = self.count == 0 || self.least <= self.most;
+        in_cells == self.count.into()
+            && is_bounded
+            && is_ordered
+            && self.cells.len() <= cell_of(self.most) + 1
+    }
+
     pub(crate) fn mean_seconds(&self) -> Option<f64> {
         (self.count > 0).then(|| self.sum as f64 / self.count as f64 / 1e9)
     }

@@ -7,6 +7,8 @@ use crate::model::{Arrivals, Model, Tested};
 /// Rows past this many are not kept. Peaks and totals still count them.
 pub(crate) const MAX_BUCKETS: usize = 200_000;
 
+/// Rows of `timeline.csv`.
+pub(crate) const MAX_TIMELINE_ROWS: u64 = 1_000_000;
 /// Capacity and cost are kept in small whole units, so that sums over runs are exact in any order.
 pub(crate) const FINE_SCALE: f64 = 100_000.0;
 
@@ -72,6 +74,11 @@ impl Series {
             _ => true,
         }
     }
+}
+
+/// How many rows to keep of each of this many timelines. Only a drain's are ever cut.
+pub(crate) fn rows_kept(model: &Model, timelines: usize) -> usize {
+    model.buckets().max(MAX_TIMELINE_ROWS as usize / timelines).min(MAX_BUCKETS)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -152,6 +159,11 @@ impl Course {
             .for_each(|(bucket, sums)| sums.merge(other.rows.get(bucket).unwrap_or(&other.beyond)));
         self.beyond.merge(&other.beyond);
         self.runs += other.runs;
+    }
+
+    /// Whether one that was read from a file could have come from this many runs.
+    pub(crate) fn is_of(&self, runs: usize) -> bool {
+        self.runs as usize == runs && self.rows.len() <= MAX_BUCKETS
     }
 
     /// The number of buckets up to the last in which anything happened.

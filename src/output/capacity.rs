@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::experiment::Cell;
 use crate::metrics::columns::Unit;
 use crate::scenario::FORMAT;
-use crate::words::{amount, percent, span};
+use crate::words::{amount, percent, shell_word, span};
 
 fn limit(name: &str, limit: Option<Limit>, rises_with_hardness: bool) -> [Field; 4] {
     let (low, high) = limit.map_or((None, None), |limit| limit.interval(rises_with_hardness));
@@ -142,7 +142,7 @@ impl Capacity {
         );
         command.extend(question.growth.map(|growth| format!(" --growth {growth}")));
         command.extend(question.worker_price.map(|price| format!(" --worker-price {price}")));
-        command.extend(question.server.iter().map(|server| format!(" --server {server}")));
+        command.extend(question.server.iter().map(|server| format!(" --server={}", shell_word(server))));
         let mut report = Report::new("Capacity report", &self.today.scenario, &command, self.paragraphs());
         let show = |value: Option<f64>, show: &dyn Fn(f64) -> String| value.map_or("-".into(), show);
         let rate = |value: f64| Unit::PerSecond.show(value);
@@ -205,13 +205,12 @@ impl Capacity {
         report
     }
 
-    pub(crate) fn bundle(&self, with_plots: bool) -> Result<Bundle> {
+    pub(crate) fn bundle(&self, report: Report, with_plots: bool) -> Result<Bundle> {
         let mut bundle = Bundle::of(&self.today.scenario);
         for (name, rows) in self.tables().iter().filter(|(_, rows)| !rows.is_empty()) {
             bundle.add(format!("{name}.csv"), Sheet::of_records(rows));
         }
-        self.report()
-            .add_to(&mut bundle, &if with_plots { plot::capacity::figures(self) } else { Vec::new() })?;
+        report.add_to(&mut bundle, &if with_plots { plot::capacity::figures(self) } else { Vec::new() })?;
         Ok(bundle)
     }
 }

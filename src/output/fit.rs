@@ -10,6 +10,8 @@ use crate::analysis::fit::draft::{Draft, Value};
 use crate::analysis::fit::{Fit, Source};
 use crate::error::Result;
 use crate::input::recording::Recording;
+use crate::scenario::name_of_copy;
+use crate::settings::quoted;
 use crate::words::{amount, counted, percent, printable, significant, span};
 
 /// Parts of one file that the scenario's comments describe.
@@ -91,8 +93,8 @@ pub(crate) fn scenario(fit: &Fit<'_>, draft: &Draft) -> String {
         remarks.extend(
             sources.iter().take(PARTS_SHOWN).map(|source| format!("- {}{}.", named(source), summary(source))),
         );
-        remarks.extend(recording.notes.iter().take(NOTES_SHOWN).map(|note| format!("- {note}")));
-        let is_cut = sources.len() > PARTS_SHOWN || recording.notes.len() > NOTES_SHOWN;
+        remarks.extend(recording.all_notes().iter().take(NOTES_SHOWN).map(|note| format!("- {note}")));
+        let is_cut = sources.len() > PARTS_SHOWN || recording.all_notes().len() > NOTES_SHOWN;
         remarks.extend(is_cut.then(|| "- There is more, which `--json` gives.".into()));
     }
     remarks.extend(draft.notes.iter().cloned());
@@ -140,7 +142,7 @@ fn file_json(recording: &Recording, sources: &[Source<'_>]) -> Json {
         file["span_s"] = number(recording.span, digits("span_s"));
     }
     file["rows"] = json!(recording.rows);
-    file["notes"] = json!(recording.notes);
+    file["notes"] = json!(recording.all_notes());
     file
 }
 
@@ -156,7 +158,13 @@ pub(crate) fn json(fit: &Fit<'_>, draft: &Draft) -> Json {
 
 pub(crate) fn bundle(fit: &Fit<'_>, draft: &Draft, with_plots: bool) -> Result<Bundle> {
     let mut bundle = Bundle::default();
-    bundle.add("scenario.toml", scenario(fit, draft));
+    let mut saved = scenario(fit, draft);
+    if let Some(path) = &draft.replayed {
+        let copy = name_of_copy(1, path);
+        saved += &format!("\n[files]\n{} = {}\n", quoted(path), quoted(&copy));
+        bundle.add_copy(copy, path.into());
+    }
+    bundle.add("scenario.toml", saved);
     let names = figures(&fit.sources[0]).into_iter().map(|(name, _)| name);
     let mut sheet = Sheet::new(["file", "format", "part"].into_iter().chain(names));
     for source in &fit.sources {

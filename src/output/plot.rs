@@ -19,6 +19,7 @@ use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::experiment::{Cell, Results};
+use crate::machine;
 use crate::metrics::columns::Column;
 use crate::model::Model;
 use crate::words::counted;
@@ -59,6 +60,8 @@ const PLOTS: &[fn(&Focus<'_>) -> Option<Figure>] = &[
 
 /// More policies than this would not be legible.
 const MAX_POLICIES: usize = 12;
+/// The pixels of a tall one.
+const BYTES_A_PLOT: u64 = 32 << 20;
 
 pub(crate) fn of_results(results: &Results) -> Vec<Figure> {
     // The point at which the choice of policy matters most; failing that, the hardest.
@@ -112,7 +115,11 @@ impl Focus<'_> {
 }
 
 pub(crate) fn render_all(figures: &[Figure]) -> Result<Vec<Rendered>> {
-    figures.par_iter().map(render).collect()
+    if figures.is_empty() {
+        return Ok(Vec::new());
+    }
+    let threads = machine::threads_that_fit(0, BYTES_A_PLOT).min(figures.len());
+    machine::pool(threads)?.install(|| figures.par_iter().map(render).collect())
 }
 
 fn render(figure: &Figure) -> Result<Rendered> {

@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::bundle::Bundle;
 use super::csv::Sheet;
 use super::grid::Grid;
+use super::plot;
 use super::text::paragraph;
 use crate::analysis::ordeal::{Failure, MOST_ATTEMPTS};
 use crate::analysis::timetable::{PROBABLY, Timetable};
+use crate::error::Result;
 use crate::units::Time;
 use crate::words::{amount, span};
 
@@ -100,4 +103,11 @@ pub(crate) fn json(tables: &[Timetable]) -> Value {
         })
     };
     json!({ "probability": PROBABLY as f64 / 100.0, "policies": tables.iter().map(policy).collect::<Vec<_>>() })
+}
+
+pub(crate) fn bundle(tables: &[Timetable]) -> Result<Bundle> {
+    let mut bundle = Bundle::default();
+    bundle.add("schedule.csv", csv(tables));
+    bundle.add_plots(plot::render_all(&[plot::schedule::figure(tables)])?);
+    Ok(bundle)
 }

@@ -1,6 +1,7 @@
 //! A shard's folder: the scenario, its input files, and the runs in a form that loses no bit.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -12,6 +13,7 @@ use super::bundle::Bundle;
 use crate::error::{Error, Result};
 use crate::experiment::Results;
 use crate::experiment::shard::{Shard, Share};
+use crate::machine::Watched;
 use crate::scenario::{FORMAT, Scenario};
 use crate::words::list;
 
@@ -27,15 +29,12 @@ struct Label {
     scenario: u32,
 }
 
-fn checksum(scenario: &Scenario) -> Result<u32> {
-    let (text, copies) = scenario.saved();
+/// Of the text as it was saved, which a later release may write another way.
+fn checksum(text: &[u8], scenario: &Scenario) -> std::io::Result<u32> {
     let mut sum = flate2::CrcWriter::new(std::io::sink());
-    let unreadable = |error| Error::Other(format!("cannot read an input file: {error}"));
-    std::io::copy(&mut text.as_bytes(), &mut sum).map_err(unreadable)?;
-    for (_, path) in copies {
-        std::fs::File::open(path)
-            .and_then(|mut file| std::io::copy(&mut file, &mut sum))
-            .map_err(unreadable)?;
+    sum.write_all(text)?;
+    for (_, path) in scenario.inputs() {
+        std::io::copy(&mut File::open(path)?, &mut sum)?;
     }
     Ok(sum.crc().sum())
 }
@@ -46,7 +45,7 @@ pub(crate) fn bundle(scenario: &Scenario, share: Share, shard: &Shard) -> Result
         format: FORMAT,
         version: env!("CARGO_PKG_VERSION").into(),
         share,
-        scenario: checksum(scenario)?,
+        scenario: checksum(scenario.saved().0.as_bytes(), scenario).map_err(|error| failed(&error))?,
     };
     let mut packed = std::io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::fast()));
     serde_json::to_writer(&mut packed, shard).map_err(|error| failed(&error))?;
@@ -123,17 +122,17 @@ fn check_set(folders: &[PathBuf], labels: &[Label]) -> Result<()> {
 pub(crate) fn merge(folders: &[PathBuf]) -> Result<Results> {
     let labels = folders.iter().map(|folder| read_label(folder)).collect::<Result<Vec<_>>>()?;
     check_set(folders, &labels)?;
-    let scenario = Scenario::load(folders[0].join("scenario.toml"), &[])?;
-    if labels[0].version == env!("CARGO_PKG_VERSION") && checksum(&scenario)? != labels[0].scenario {
+    let path = folders[0].join("scenario.toml");
+    let scenario = Scenario::load(&path, &[])?;
+    let sum = std::fs::read(&path).and_then(|text| checksum(&text, &scenario));
+    if sum.map_err(|error| damaged(&folders[0], &error))? != labels[0].scenario {
         return Err(damaged(&folders[0], &"its scenario or an input file has been changed"));
     }
-    let mut results = Results::empty(&scenario);
+    let mut results = Results::empty(&scenario)?;
     for folder in folders {
-        let mut text = Vec::new();
-        let read = std::fs::File::open(folder.join(RUNS))
-            .and_then(|file| GzDecoder::new(file).read_to_end(&mut text));
-        read.map_err(|error| damaged(folder, &error))?;
-        if !results.absorb(serde_json::from_slice(&text).map_err(|error| damaged(folder, &error))?) {
+        let packed = File::open(folder.join(RUNS)).map_err(|error| damaged(folder, &error))?;
+        let shard = serde_json::from_reader(BufReader::new(Watched::new(GzDecoder::new(packed))));
+        if !results.absorb(shard.map_err(|error| damaged(folder, &error))?) {
             return Err(damaged(folder, &"its runs do not fit the scenario"));
         }
     }

@@ -13,7 +13,7 @@ use crate::analysis::tune::{Export, TRADED, Tried, Tuning};
 use crate::error::Result;
 use crate::scenario::FORMAT;
 use crate::units::Time;
-use crate::words::{list, span};
+use crate::words::{list, shell_word, span};
 
 const FRONT_SHOWN: usize = 12;
 
@@ -103,7 +103,7 @@ impl Tuning {
     }
 
     pub(crate) fn report(&self) -> Report {
-        let command = format!("tune scenario.toml --policy {}", self.today);
+        let command = format!("tune scenario.toml --policy={}", shell_word(&self.today));
         let mut report = Report::new("Policy search", &self.scenario, &command, self.paragraphs());
         report.add_table(
             "The Pareto front",
@@ -127,7 +127,7 @@ impl Tuning {
         report
     }
 
-    pub(crate) fn bundle(&self, with_plots: bool) -> Result<Bundle> {
+    pub(crate) fn bundle(&self, report: Report, with_plots: bool) -> Result<Bundle> {
         let mut bundle = Bundle::of(&self.scenario);
         bundle.add("candidates.csv", Sheet::of_records(&self.candidates()));
         bundle.add("policy.toml", self.table.as_str());
@@ -135,8 +135,7 @@ impl Tuning {
             .into_iter()
             .filter(|(name, _)| matches!(*name, "summary.csv" | "comparison.csv"));
         kept.for_each(|(name, sheet)| bundle.add(name, sheet));
-        self.report()
-            .add_to(&mut bundle, &if with_plots { plot::front::figures(self) } else { Vec::new() })?;
+        report.add_to(&mut bundle, &if with_plots { plot::front::figures(self) } else { Vec::new() })?;
         Ok(bundle)
     }
 }

@@ -54,6 +54,10 @@ pub(crate) trait Rule: Debug + Send + Sync + RefUnwindSafe {
     /// Its state at the start, for this many accounts.
     fn open(&self, accounts: usize) -> Box<dyn Ledger>;
 
+    fn bytes_an_account(&self) -> usize {
+        size_of::<f64>()
+    }
+
     /// Whether a request that fails over and over in one instant is refused in the end.
     fn runs_out(&self) -> bool {
         true

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::metrics::columns::{Column, Unit};
 use crate::model::Model;
 use crate::settings::{Node, Value};
-use crate::units::parse_number;
+use crate::units::parse_share;
 use crate::words::suggestion;
 
 const COMPARISONS: [&str; 5] = ["<=", ">=", "==", "<", ">"];
@@ -96,7 +96,7 @@ fn line(entry: &Node, policy: Option<&str>) -> Result<Expectation> {
     let bound = match column.unit() {
         Unit::Seconds => node.time()?.seconds(),
         Unit::Share | Unit::Flag => node.share()?,
-        Unit::PerSecond if parse_number(value).is_none() => node.rate()?,
+        Unit::PerSecond if parse_share(value).is_none() => node.rate()?,
         _ => node.number(0.0..=1e18)?,
     };
     Ok(Expectation {

@@ -1,6 +1,6 @@
 //! The other files that a scenario names. Each is read once, however many points use it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ use crate::input::trace;
 use crate::model::Trace;
 use crate::settings::{Fields, Key, Node, Shape, key, words_of};
 use crate::units::Time;
+
+const NOTES_SHOWN: usize = 6;
 
 const TRACE_KEYS: &[Key] = &[
     key("file", Shape::Text, "", "a file of arrival times, or of rates over time"),
@@ -32,6 +34,10 @@ pub(super) struct Files {
     used: BTreeMap<String, PathBuf>,
     traces: BTreeMap<(String, Choice), Arc<Trace>>,
     samples: BTreeMap<String, Arc<[Time]>>,
+    /// What the readers left out or interpreted, by file.
+    notes: BTreeMap<String, Vec<String>>,
+    /// Those that this scenario names, which may be fewer than have been read.
+    named: BTreeSet<String>,
 }
 
 impl Files {
@@ -41,7 +47,12 @@ impl Files {
 
     /// What has been read so far, with no way to read more.
     pub(super) fn sealed(&self) -> Files {
-        Files { traces: self.traces.clone(), samples: self.samples.clone(), ..Files::default() }
+        Files {
+            traces: self.traces.clone(),
+            samples: self.samples.clone(),
+            notes: self.notes.clone(),
+            ..Files::default()
+        }
     }
 
     pub(super) fn read_aliases(&mut self, document: &Node) -> Result<()> {
@@ -70,6 +81,26 @@ impl Files {
         Ok(path.clone())
     }
 
+    fn note(&mut self, file: &str, notes: Vec<String>) {
+        let known = self.notes.entry(file.into()).or_default();
+        let new: Vec<String> = notes.into_iter().filter(|note| !known.contains(note)).collect();
+        known.extend(new);
+    }
+
+    /// A paragraph on each file that has notes.
+    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+        self.notes.iter().filter(|(file, notes)| self.named.contains(*file) && !notes.is_empty()).map(
+            |(file, notes)| {
+                let more = if notes.len() > NOTES_SHOWN {
+                    " There is more, which `retrysim fit --json` gives."
+                } else {
+                    ""
+                };
+                format!("in `{file}`: {}{more}", notes[..notes.len().min(NOTES_SHOWN)].join(" "))
+            },
+        )
+    }
+
     pub(super) fn trace(&mut self, node: &mut Node) -> Result<Arc<Trace>> {
         let (file, choice) = if node.is_table() {
             let mut fields = Fields::open(node, TRACE_KEYS)?;
@@ -86,11 +117,11 @@ impl Files {
             (node.clone(), Choice::default())
         };
         let known = (file.text()?, choice);
+        self.named.insert(known.0.clone());
         if !self.traces.contains_key(&known) {
-            let path = self.locate(&file)?;
-            let is_plain = known.1 == Choice::default();
-            let trace = if is_plain { trace::read_trace(&path) } else { trace::read_chosen(&path, &known.1) };
-            self.traces.insert(known.clone(), trace?.into());
+            let (trace, notes) = trace::read_trace(&self.locate(&file)?, &known.1)?;
+            self.note(&known.0, notes);
+            self.traces.insert(known.clone(), trace.into());
         }
         Ok(self.traces[&known].clone())
     }
@@ -98,9 +129,10 @@ impl Files {
     /// Sorted.
     pub(super) fn samples(&mut self, node: &Node) -> Result<Arc<[Time]>> {
         let name = node.text()?;
+        self.named.insert(name.clone());
         if !self.samples.contains_key(&name) {
-            let path = self.locate(node)?;
-            let mut samples = trace::read_samples(&path)?;
+            let (mut samples, notes) = trace::read_samples(&self.locate(node)?)?;
+            self.note(&name, notes);
             samples.sort_unstable();
             self.samples.insert(name.clone(), samples.into());
         }
@@ -110,11 +142,16 @@ impl Files {
     /// For each file used: its name in the scenario, a safe name for its copy, and its path.
     pub(super) fn copies(&self) -> Vec<(String, String, PathBuf)> {
         let copy = |((name, path), number): ((&String, &PathBuf), usize)| {
-            let last = name.rsplit(['/', '\\']).next().unwrap_or_default();
-            let safe: String =
-                last.chars().filter(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).take(80).collect();
-            (name.clone(), format!("input-{number}-{safe}"), path.clone())
+            (name.clone(), name_of_copy(number, name), path.clone())
         };
         self.used.iter().zip(1..).map(copy).collect()
     }
+}
+
+/// A name that is safe in any folder, whatever the file was called.
+pub(crate) fn name_of_copy(number: usize, name: &str) -> String {
+    let last = name.rsplit(['/', '\\']).next().unwrap_or_default();
+    let safe: String =
+        last.chars().filter(|c| c.is_ascii_alphanumeric() || "._-".contains(*c)).take(80).collect();
+    format!("input-{number}-{safe}")
 }

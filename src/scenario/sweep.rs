@@ -1,16 +1,20 @@
 //! Reading `[sweep]`, and the grid of points that it spans.
 
-use super::Scenario;
 use super::overrides::KeyPath;
 use crate::error::Result;
+use crate::machine::{self, Gauge};
+use crate::metrics::timeline::MAX_TIMELINE_ROWS;
+use crate::model::Model;
 use crate::settings::{Node, Value};
 use crate::words::amount;
 
 const MAX_POINTS: usize = 10_000;
 /// Rows of `runs.csv`.
 pub(crate) const MAX_JOBS: u64 = 1_000_000;
-/// Rows of `timeline.csv`.
-pub(crate) const MAX_TIMELINE_ROWS: u64 = 1_000_000;
+
+const POINTS_BETWEEN_LOOKS: u64 = 16;
+/// Less growth than this, in bytes, may be another thread's doing.
+const NOISE: u64 = 64 << 20;
 
 /// One swept key.
 #[derive(Clone, Debug)]
@@ -91,23 +95,65 @@ pub(super) fn grid(axes: &[Axis]) -> Vec<Vec<&Node>> {
     })
 }
 
-pub(super) fn check_size(scenario: &Scenario) -> Result<()> {
-    let total = |each: &dyn Fn(&crate::model::Model) -> u64| -> u64 {
-        scenario.points.iter().map(|point| each(&point.model) * point.model.compared.len() as u64).sum()
-    };
-    let too_many = |key: &str, count: u64, what: &str, limit: u64, fix: &str| {
-        let cause =
-            format!("this makes {} {what}, past the limit of {}", amount(count as f64), amount(limit as f64));
-        let key = if scenario.written.get(key).is_some() { key } else { "sweep" };
-        if count > limit { Err(scenario.error_at(&[key], cause, fix)) } else { Ok(()) }
-    };
-    too_many(
-        "runs",
-        total(&|model| model.runs.into()),
-        "runs in all",
-        MAX_JOBS,
-        "lower `runs`, or sweep fewer values",
-    )?;
-    let rows = total(&|model| model.duration.0.div_ceil(model.bucket.0) * model.servers.len() as u64);
-    too_many("bucket", rows, "timeline rows", MAX_TIMELINE_ROWS, "widen `bucket`, or sweep fewer values")
+/// What the points that have been read add up to, so that a sweep that is too large is refused early.
+pub(super) struct Size {
+    points: u64,
+    read: u64,
+    runs: u64,
+    rows: u64,
+    gauge: Option<Gauge>,
+}
+
+impl Size {
+    pub(super) fn new(points: usize) -> Size {
+        Size { points: points as u64, read: 0, runs: 0, rows: 0, gauge: None }
+    }
+
+    /// A refusal takes the points still to come to be like those so far.
+    pub(super) fn add(&mut self, model: &Model, written: &Node) -> Result<()> {
+        let policies = model.compared.len() as u64;
+        self.read += 1;
+        self.runs += policies * u64::from(model.runs);
+        self.rows += policies * (model.buckets() * model.servers.len()) as u64;
+        let (read, points) = (self.read, self.points);
+        let refuse = |key: &str, cause: String, fix: &str| {
+            Err(written
+                .deepest(&[if written.get(key).is_some() { key } else { "sweep" }])
+                .key_at
+                .error(cause, fix))
+        };
+        for (key, count, what, limit, fix) in [
+            ("runs", self.runs, "runs in all", MAX_JOBS, "lower `runs`, or sweep fewer values"),
+            (
+                "bucket",
+                self.rows,
+                "timeline rows",
+                MAX_TIMELINE_ROWS,
+                "widen `bucket`, or sweep fewer values",
+            ),
+        ] {
+            if count > limit {
+                let (about, count) =
+                    (if read < points { "about " } else { "" }, amount((count * points / read) as f64));
+                return refuse(
+                    key,
+                    format!("this makes {about}{count} {what}, past the limit of {}", amount(limit as f64)),
+                    fix,
+                );
+            }
+        }
+        if read.is_multiple_of(POINTS_BETWEEN_LOOKS) {
+            let grown = self.gauge.get_or_insert_with(Gauge::start).grown();
+            if let Some(shortage) =
+                (grown > NOISE).then(|| machine::shortage(grown * (points - read) / read)).flatten()
+            {
+                return refuse(
+                    "sweep",
+                    format!("the sweep would need {shortage}"),
+                    "list fewer values, or keep long lists in a `samples` file",
+                );
+            }
+        }
+        Ok(())
+    }
 }

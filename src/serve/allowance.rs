@@ -6,9 +6,8 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::http::Connection;
-use crate::engine::simulate;
 use crate::error::{Error, Result};
-use crate::experiment::execute::{Job, explain};
+use crate::experiment::job::Job;
 use crate::metrics::story::Listener;
 use crate::scenario::Scenario;
 use crate::words::amount;
@@ -122,8 +121,8 @@ impl Allowance<'_> {
     pub(super) fn listen(&self, scenario: &Scenario, listener: &mut dyn Listener) -> Result<()> {
         let job = Job { model: scenario.model(), tested: scenario.model().compared[0], run: 0 };
         self.one_run(scenario, |pulse| {
-            let run = simulate(job.model, job.tested, job.run, Some(listener), &mut |share| pulse(share));
-            run.map(drop).map_err(|fault| explain(fault, scenario, job))
+            let run = job.simulate(Some(listener), &mut |share| pulse(share));
+            run.map(drop).map_err(|fault| job.explain(fault, scenario))
         })
     }
 }

@@ -40,6 +40,13 @@ impl Node {
             let line = source.line(source.source.text[..at.span.start].matches('\n').count() + 1);
             let fix = if line.text().contains(['“', '”', '‘', '’']) {
                 "use straight quotes: \"1s\""
+            } else if line
+                .text()
+                .trim_end()
+                .rsplit_once('=')
+                .is_some_and(|(_, value)| has_decimal_comma(value))
+            {
+                "write a decimal point, and no separator between thousands: 1.5, or 10000"
             } else if error.message().contains("duplicate") {
                 "keep one of the two"
             } else {
@@ -158,6 +165,10 @@ impl Node {
     pub(crate) fn error(&self, cause: impl fmt::Display, fix: impl Into<String>) -> Error {
         self.at.error(format!("bad `{}`: {cause}", self.key), fix)
     }
+}
+
+fn has_decimal_comma(value: &str) -> bool {
+    value.contains(',') && value.trim().chars().all(|c| c.is_ascii_digit() || c == ',' || c == '.')
 }
 
 /// Text as a TOML string.

@@ -6,7 +6,7 @@ use strum::{VariantArray, VariantNames};
 
 use super::document::{Node, Value};
 use crate::error::{Error, Result};
-use crate::units::{Time, UNLIMITED, parse_number, parse_rate, parse_share};
+use crate::units::{Time, UNLIMITED, parse_number, parse_rate, parse_share, with_plain_number};
 use crate::words::{amount, suggestion};
 
 /// Words match whatever their case, and with `_` or a space for `-`.
@@ -35,6 +35,14 @@ impl Node {
             Value::Real(real) if real.is_finite() => Ok(real.to_string()),
             _ => Err(self.is_not(wanted, example)),
         }
+    }
+
+    /// As `scalar`, with any decimal comma or grouping of digits undone.
+    fn numeric(&self, wanted: &str, example: &str, whole: bool) -> Result<String> {
+        let fix = "write a decimal point, or leave out the separator";
+        with_plain_number(&self.scalar(wanted, example)?, whole)
+            .map(String::from)
+            .map_err(|cause| self.error(cause, fix))
     }
 
     pub(crate) fn is_word(&self, word: &str) -> bool {
@@ -71,7 +79,7 @@ impl Node {
     }
 
     pub(crate) fn time(&self) -> Result<Time> {
-        let text = self.scalar("a time", "\"1.5s\"")?;
+        let text = self.numeric("a time", "\"1.5s\"", false)?;
         Time::parse(&text).map_err(|cause| match parse_number(&text) {
             Some(0.0..) => self.error(cause, format!("write \"{text}s\" or \"{text}ms\"")),
             _ => self.error(cause, "times look like \"250ms\", \"1.5s\", \"1m30s\", \"2h\" or \"30d\""),
@@ -85,7 +93,7 @@ impl Node {
 
     /// A count per second.
     pub(crate) fn rate(&self) -> Result<f64> {
-        let text = self.scalar("a rate", "\"280/s\"")?;
+        let text = self.numeric("a rate", "\"280/s\"", false)?;
         parse_rate(&text).map_err(|cause| match parse_number(&text) {
             Some(0.0..) => self.error(cause, format!("write \"{text}/s\" or \"{text}/min\"")),
             _ => self.error(cause, "rates look like \"280/s\", \"420/min\" or \"10000/30d\""),
@@ -99,8 +107,8 @@ impl Node {
 
     /// A number, which may be written as a percentage.
     pub(crate) fn number(&self, range: RangeInclusive<f64>) -> Result<f64> {
-        let number =
-            parse_share(&self.scalar("a number", "2")?).ok_or_else(|| self.is_not("a number", "2"))?;
+        let number = parse_share(&self.numeric("a number", "2", false)?)
+            .ok_or_else(|| self.is_not("a number", "2"))?;
         let fix = format!("use {} to {}", amount(*range.start()), amount(*range.end()));
         if range.contains(&number) {
             Ok(number)
@@ -115,7 +123,7 @@ impl Node {
     }
 
     pub(crate) fn share(&self) -> Result<f64> {
-        let text = self.scalar("a share", "\"20%\"")?;
+        let text = self.numeric("a share", "\"20%\"", false)?;
         match parse_share(&text).ok_or_else(|| self.is_not("a share", "\"20%\""))? {
             share @ 0.0..=1.0 => Ok(share),
             1.0..=100.0 if !text.ends_with('%') => {
@@ -126,7 +134,7 @@ impl Node {
     }
 
     pub(crate) fn whole(&self, range: RangeInclusive<u64>) -> Result<u64> {
-        let text = self.scalar("a whole number", "3")?;
+        let text = self.numeric("a whole number", "3", true)?;
         let whole = text.parse().ok().or(parse_number(&text).filter(|n| n.fract() == 0.0).map(|n| n as i128));
         let whole = whole.ok_or_else(|| self.is_not("a whole number", "3"))?;
         let fix = format!("use {} to {}", range.start(), amount(*range.end() as f64));
@@ -142,7 +150,9 @@ impl Node {
     pub(crate) fn limit(&self, least: u32) -> Result<u32> {
         match &self.value {
             _ if self.is_word("unlimited") => Ok(UNLIMITED),
-            Value::Text(text) if parse_number(text).is_none() => {
+            Value::Text(text)
+                if parse_number(text).is_none() && !text.trim().starts_with(|c: char| c.is_ascii_digit()) =>
+            {
                 Err(self.is_not("a count", "3, or \"unlimited\""))
             }
             _ => self.count(least),

@@ -156,6 +156,29 @@ fn a_scenario_reads_the_same_however_it_was_saved() {
     }
 }
 
+#[test]
+fn a_comma_in_a_value_is_read_where_it_is_clear_and_refused_where_it_is_not() {
+    let figures = |overrides: &[&str]| run(GOOD, overrides).cells()[0].values("latency_mean_s");
+    for (key, clean, spellings) in [
+        ("server.api.service_time", "1.5s", &["1,5s", "1,5 SEC", "1 500 ms", "1.500,0ms"][..]),
+        ("clients.web.rate", "1500.5/min", &["1500,5/min", "1,500.5 Requests Per Minute"]),
+        ("clients.web.poison", "0.125", &["12,5 %", "0,125"]),
+        ("server.api.workers", "1000", &["1,000", "1 000", "1'000"]),
+    ] {
+        let wanted = figures(&[&format!("{key}={clean}")]);
+        assert_ne!(wanted, figures(&[]));
+        spellings
+            .iter()
+            .for_each(|value| assert_eq!(figures(&[&format!("{key}={value}")]), wanted, "{value}"));
+    }
+    for unclear in ["duration=1,500s", "clients.web.rate=1,500/s", "policy.mine.factor=1,500"] {
+        let message = Scenario::parse(GOOD, "s", &[unclear]).unwrap_err().to_string();
+        assert!(message.contains("decimal comma or a thousands separator"), "{message}");
+    }
+    let unquoted = Scenario::parse(&format!("{GOOD}factor = 1,5"), "s", &[]).unwrap_err().to_string();
+    assert!(unquoted.contains("write a decimal point"), "{unquoted}");
+}
+
 const EXTREMES: [&str; 20] = [
     "0",
     "-1",

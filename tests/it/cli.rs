@@ -1,7 +1,5 @@
 //! The real binary: its files, its folder and its terminal.
 
-use std::process::Stdio;
-
 use crate::support::*;
 
 pub const STORM: &str = r#"duration = "30s"
@@ -110,88 +108,6 @@ fn a_saved_scenario_repeats_its_result_after_its_folder_is_moved() {
 }
 
 #[test]
-fn a_failed_or_killed_run_leaves_the_earlier_results_whole() {
-    let sandbox = Sandbox::with("s.toml", STORM);
-    sandbox.ok(&["run", "s.toml", "--no-plots"]);
-    let before = sandbox.files("output/s");
-    sandbox.refused(&["run", "s.toml", "--set", "runs=0"]);
-    let mut long =
-        sandbox.command(&["run", "s.toml", "--runs", "400000"]).stderr(Stdio::piped()).spawn().unwrap();
-    // The first warning shows that the work is about to start.
-    std::io::Read::read_exact(long.stderr.as_mut().unwrap(), &mut [0]).unwrap();
-    long.kill().unwrap();
-    long.wait().unwrap();
-    assert!(sandbox.files("output/s") == before);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_write_that_fails_part_way_leaves_the_earlier_results_whole() {
-    for foreign in [false, true] {
-        let sandbox = Sandbox::with("s.toml", STORM);
-        sandbox.ok(&["run", "s.toml", "--no-plots"]);
-        if foreign {
-            sandbox.write("output/s/notes.txt", "mine");
-        }
-        let before = sandbox.files("output/s");
-        let mut limited = std::process::Command::new("sh");
-        limited.args([
-            "-c",
-            "trap '' XFSZ; ulimit -f 16; exec \"$0\" run s.toml --seed 2",
-            env!("CARGO_BIN_EXE_retrysim"),
-        ]);
-        assert_eq!(limited.current_dir(sandbox.path("")).output().unwrap().status.code(), Some(3));
-        assert!(sandbox.files("output/s") == before && sandbox.files("output").len() == 1);
-    }
-}
-
-#[test]
-fn runs_aimed_at_one_folder_leave_one_whole_result() {
-    let sandbox = Sandbox::with("s.toml", STORM);
-    let start = |seed| {
-        sandbox
-            .command(&["run", "s.toml", "--no-plots", "--seed", seed])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-    };
-    for child in ["1", "2", "3", "4"].map(start) {
-        assert!(child.unwrap().wait().unwrap().success());
-    }
-    sandbox.ok(&["run", "output/s/scenario.toml", "--no-plots", "--out", "again"]);
-    assert!(sandbox.files("output/s") == sandbox.files("again"));
-}
-
-#[test]
-fn a_file_that_retrysim_did_not_write_is_never_touched() {
-    let sandbox = Sandbox::with("s.toml", STORM);
-    sandbox.write("out/notes.csv", "mine");
-    sandbox.ok(&["run", "s.toml", "--out", "out"]);
-    sandbox.ok(&["run", "s.toml", "--out", "out", "--no-plots"]);
-    assert!(sandbox.read("out/notes.csv") == "mine" && !sandbox.path("out/load.png").exists());
-    sandbox.write("out/load.png", "mine too");
-    assert!(
-        sandbox.refused(&["run", "s.toml", "--out", "out"]).contains("load.png was not written by retrysim")
-    );
-    sandbox.write("out/.retrysim", sandbox.read("out/.retrysim") + "../s.toml\n");
-    sandbox.ok(&["run", "s.toml", "--out", "out", "--no-plots"]);
-    assert!(sandbox.read("out/load.png") == "mine too" && sandbox.path("s.toml").exists());
-}
-
-#[test]
-fn a_closed_pipe_is_no_failure() {
-    let sandbox = Sandbox::with("s.toml", STORM);
-    let mut child = sandbox
-        .command(&["run", "s.toml", "--no-plots"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    drop((child.stdout.take(), child.stderr.take()));
-    assert!(child.wait().unwrap().success() && sandbox.path("output/s/runs.csv").exists());
-}
-
-#[test]
 fn names_stay_text_and_the_table_fits() {
     let hostile = format!("\"=SUM(A1) <script>\\u001b[2J ../{}\"", "x".repeat(150));
     let sandbox = Sandbox::with(
@@ -207,6 +123,26 @@ fn names_stay_text_and_the_table_fits() {
     {
         assert!(!String::from_utf8_lossy(bytes).contains("<script"), "{name}");
     }
+}
+
+#[test]
+fn a_name_in_a_command_to_paste_is_one_word() {
+    let name = "a; touch b\u{1b}";
+    let sandbox = Sandbox::with("s.toml", STORM.replace("server.db", "server.\"a; touch b\\u001b\""));
+    sandbox.ok(&[
+        "capacity",
+        "s.toml",
+        "--no-plots",
+        "--out",
+        "out",
+        "--set",
+        "incident={}",
+        "--server",
+        name,
+    ]);
+    let report = sandbox.read("out/report.md");
+    assert!(report.contains("--server=\"a; touch b") && !report.contains('\u{1b}'), "{report}");
+    assert!(sandbox.ok(&["init", "jitter", "my jitter.toml"]).contains("retrysim run 'my jitter.toml'"));
 }
 
 #[test]

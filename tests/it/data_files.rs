@@ -170,6 +170,31 @@ fn samples_come_from_a_column_or_from_a_load_test() {
 }
 
 #[test]
+fn a_scenario_warns_of_what_was_left_out_of_its_files() {
+    let warnings = |content, overrides: &[&str]| load(content, overrides).unwrap().warnings().join(" ");
+    let series = |name| format!("clients.a.trace={{ file = 'data', unit = 'rate', series = '{name}' }}");
+    let samples = ["clients.a={ rate = '1/s' }", "server.s.service_time={ kind = 'samples', file = 'data' }"];
+    assert!(warnings(JMETER, &[]).starts_with("in `data`: Left out: 1 transaction row"));
+    assert!(warnings(JMETER, &samples).ends_with("samples: 1 request that failed."));
+    assert_eq!(warnings(WIDE, &[&series("In")]), "in `data`: `In` has 1 empty value, left out.");
+    for (content, overrides) in [(WIDE, &[&series("Out")[..]][..]), (PLAIN, &[]), (LOG, &[])] {
+        assert_eq!(warnings(content, overrides), "");
+    }
+}
+
+#[test]
+fn a_fits_folder_runs_after_it_is_moved_and_the_data_are_gone() {
+    let sandbox = Sandbox::with("data", "time_s,rate\n0,1\n10,50\n20,1\n30,1\n");
+    sandbox.write("printed.toml", sandbox.ok(&["fit", "data", "--no-plots", "--out", "out"]));
+    sandbox.ok(&["run", "printed.toml", "--no-plots", "--out", "before"]);
+    std::fs::remove_file(sandbox.path("data")).unwrap();
+    std::fs::rename(sandbox.path("out"), sandbox.path("moved")).unwrap();
+    sandbox.refused(&["check", "printed.toml"]);
+    sandbox.ok(&["run", "moved/scenario.toml", "--no-plots", "--out", "after"]);
+    assert_eq!(sandbox.read("before/runs.csv"), sandbox.read("after/runs.csv"));
+}
+
+#[test]
 fn bad_or_unclear_data_is_refused_with_its_line() {
     let days = "time,rps\n01/02/2024,1\n02/02/2024,1\n";
     for (content, wanted) in [

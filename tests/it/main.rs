@@ -5,10 +5,13 @@ mod bad_input;
 mod cli;
 mod data_files;
 mod defences;
+mod faults;
 mod fit;
 mod gallery;
 mod import;
 mod invariants;
+#[cfg(target_os = "linux")]
+mod memory;
 mod presets;
 mod release;
 mod scenarios;

@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use crate::support::*;
 
-#[test]
-fn results_saved_in_format_1_repeat_in_every_column_that_they_had() {
-    let (sandbox, saved) = (Sandbox::new(), in_repository("tests/saved/format-1"));
-    sandbox.ok(&["run", saved.join("scenario.toml").to_str().unwrap(), "--no-plots", "--out", "again"]);
+/// Holds the folder `again` to every column that format 1 had.
+fn assert_as_in_format_1(sandbox: &Sandbox) {
+    let saved = in_repository("tests/saved/format-1");
     for name in ["runs.csv", "summary.csv", "comparison.csv", "groups.csv", "layers.csv", "timeline.csv"] {
         let (old, new) = (
             rows(&std::fs::read_to_string(saved.join(name)).unwrap()),
@@ -18,6 +17,28 @@ fn results_saved_in_format_1_repeat_in_every_column_that_they_had() {
             old.iter().for_each(|(column, value)| assert_eq!(&new[column], value, "{name}: {column}"));
         }
     }
+}
+
+#[test]
+fn shards_saved_in_format_1_merge() {
+    let (sandbox, shard) =
+        (Sandbox::new(), |number| in_repository(&format!("tests/saved/format-1-shards/{number}")));
+    sandbox.ok(&[
+        "merge",
+        shard(1).to_str().unwrap(),
+        shard(2).to_str().unwrap(),
+        "--no-plots",
+        "--out",
+        "again",
+    ]);
+    assert_as_in_format_1(&sandbox);
+}
+
+#[test]
+fn results_saved_in_format_1_repeat() {
+    let (sandbox, saved) = (Sandbox::new(), in_repository("tests/saved/format-1/scenario.toml"));
+    sandbox.ok(&["run", saved.to_str().unwrap(), "--no-plots", "--out", "again"]);
+    assert_as_in_format_1(&sandbox);
     assert!(
         sandbox.refused(&["check", "again/scenario.toml", "--set", "format=999"]).contains("later release")
     );

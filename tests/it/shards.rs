@@ -38,3 +38,30 @@ fn missing_repeated_foreign_and_damaged_shards_are_named() {
     assert!(sandbox.refused(&["merge", "part-1", "part-2", "part-3"]).contains("--> part-3"));
     sandbox.refused(&["run", "s.toml", "--shard", "0/3"]);
 }
+
+#[test]
+fn a_shard_from_before_a_column_was_added_leaves_that_column_empty() {
+    let sandbox =
+        Sandbox::with("s.toml", STORM.replace("workers = 10", "workers = 10\nprice_per_second = 1"));
+    sandbox.ok(&["run", "s.toml", "--no-plots", "--out", "single"]);
+    sandbox.ok(&["run", "s.toml", "--shard", "1/1", "--out", "part"]);
+    let header = sandbox.read("single/runs.csv").lines().next().unwrap().to_string();
+    let (columns, last) = (header.split(',').count() - 2, header.rsplit(',').next().unwrap());
+    let packed = std::fs::read(sandbox.path("part/shard-runs.json.gz")).unwrap();
+    let mut cells: Vec<serde_json::Value> =
+        serde_json::from_reader(flate2::read::GzDecoder::new(&packed[..])).unwrap();
+    for run in cells.iter_mut().flat_map(|cell| cell["runs"].as_object_mut().unwrap().values_mut()) {
+        // The group's figures follow those of the whole.
+        for end in [2 * columns, columns] {
+            run.as_array_mut().unwrap().remove(end - 1);
+        }
+    }
+    let mut older = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    serde_json::to_writer(&mut older, &cells).unwrap();
+    sandbox.write("part/shard-runs.json.gz", older.finish().unwrap());
+    sandbox.ok(&["merge", "part", "--no-plots", "--out", "merged"]);
+    let mut wanted = sandbox.rows("single/runs.csv");
+    wanted.iter_mut().for_each(|row| row.get_mut(last).unwrap().clear());
+    assert_eq!(sandbox.rows("merged/runs.csv"), wanted);
+    assert_eq!(sandbox.read("merged/layers.csv"), sandbox.read("single/layers.csv"));
+}

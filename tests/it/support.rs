@@ -72,6 +72,18 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    fn of(command: &mut Command) -> Output {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
 /// An empty folder in which the binary runs.
 pub struct Sandbox(tempfile::TempDir);
 
@@ -120,13 +132,19 @@ impl Sandbox {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Output {
-            status: output.status.code().unwrap_or(-1),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Output::of(&mut self.command(arguments))
+    }
+
+    /// Runs it in a shell that has first run `limits`, such as a `ulimit`.
+    pub fn run_after(&self, limits: &str, arguments: &[&str]) -> Output {
+        let script = format!("{limits}; exec \"$0\" \"$@\"");
+        let mut shell = Command::new("sh");
+        Output::of(
+            shell
+                .args(["-c", &script, env!("CARGO_BIN_EXE_retrysim")])
+                .args(arguments)
+                .current_dir(self.0.path()),
+        )
     }
 
     /// Standard output of a command that must succeed.

@@ -22,6 +22,8 @@ pub(crate) struct Value {
 pub(crate) struct Draft {
     pub(crate) values: Vec<Value>,
     pub(crate) notes: Vec<String>,
+    /// The absolute path of the file that it replays.
+    pub(crate) replayed: Option<String>,
 }
 
 fn time(seconds: f64) -> String {

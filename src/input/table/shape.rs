@@ -3,8 +3,8 @@
 use csv::StringRecord;
 
 use super::{is_content, plain, reader, trimmed};
-use crate::input::number::DecimalMark;
 use crate::input::text::{self};
+use crate::units::DecimalMark;
 
 /// The comma comes last: the others are chosen because cells hold commas.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b'|', b','];

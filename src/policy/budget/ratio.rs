@@ -32,6 +32,10 @@ pub(super) fn read(fields: &mut Fields<'_>) -> Result<Budget> {
 }
 
 impl Rule for Ratio {
+    fn bytes_an_account(&self) -> usize {
+        size_of::<Recent>()
+    }
+
     fn open(&self, accounts: usize) -> Box<dyn Ledger> {
         Box::new(Windows(*self, vec![Recent::default(); accounts]))
     }

@@ -69,8 +69,8 @@ impl Draft {
             arrivals.pattern,
             amount(arrivals.peak)
         );
-        match replay(fit, source, arrivals).filter(|_| !is_test && arrivals.pattern != Pattern::Steady) {
-            Some((trace, cut)) => {
+        match replay(source, arrivals).filter(|_| !is_test && arrivals.pattern != Pattern::Steady) {
+            Some((path, cut)) => {
                 let basis = if cut.is_some() {
                     format!("the first part of {}", span(arrivals.span))
                 } else {
@@ -79,7 +79,14 @@ impl Draft {
                 // A second more takes in the last request.
                 let seconds = cut.unwrap_or(arrivals.span + 1.0) + arrivals.lead;
                 self.length(seconds, arrivals.mean, cut.is_none(), &basis);
-                self.add(true, CLIENTS, "trace", trace, format!("{swing}, so it is replayed"));
+                self.add(
+                    true,
+                    CLIENTS,
+                    "trace",
+                    trace(fit, source, &path),
+                    format!("{swing}, so it is replayed"),
+                );
+                self.replayed = Some(path);
             }
             None if arrivals.pattern == Pattern::Steady => {
                 self.steady(arrivals.mean, true, format!("the mean in {name}"))
@@ -89,21 +96,25 @@ impl Draft {
     }
 }
 
-/// The `trace` that replays a source, and where to cut it short. None if it cannot be read again, or
+/// The file that replays a source, and where to cut it short. None if it cannot be read again, or
 /// if so little of it would be simulated that its mean says more.
-fn replay(fit: &Fit<'_>, source: &Source<'_>, arrivals: &Arrivals) -> Option<(String, Option<f64>)> {
+fn replay(source: &Source<'_>, arrivals: &Arrivals) -> Option<(String, Option<f64>)> {
     let cut = arrivals.time_for(MAX_REQUESTS);
     if cut.is_some_and(|cut| cut < arrivals.span / 20.0) {
         return None;
     }
     // The scenario may be saved anywhere, so the path is absolute.
     let path = source.recording.path.canonicalize().ok().filter(|path| path.is_file())?;
-    let file = quoted(path.to_str()?);
+    Some((path.to_str()?.into(), cut))
+}
+
+fn trace(fit: &Fit<'_>, source: &Source<'_>, path: &str) -> String {
+    let file = quoted(path);
     let options = [
         fit.choice.unit.map(|unit| format!(", unit = \"{unit}\"")),
         fit.choice.dates.map(|order| format!(", dates = \"{order}\"")),
         (source.recording.parts.len() > 1).then(|| format!(", series = {}", quoted(&source.part.name))),
     ];
     let options: String = options.into_iter().flatten().collect();
-    Some((if options.is_empty() { file } else { format!("{{ file = {file}{options} }}") }, cut))
+    if options.is_empty() { file } else { format!("{{ file = {file}{options} }}") }
 }

@@ -1,4 +1,6 @@
-//! Numbers in cells, with a decimal point or a decimal comma.
+//! Numbers with a decimal point or a decimal comma, and with their digits grouped.
+
+use std::borrow::Cow;
 
 /// Characters that only ever group digits.
 const GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
@@ -82,6 +84,22 @@ impl DecimalMark {
         }
         let point = if text.contains(mark) { "." } else { "" };
         finite(&format!("{}{point}{fraction}", groups.concat())).ok_or_else(not_a_number)
+    }
+}
+
+/// The text, with the number that it starts with in plain digits: `1,5 s` is `1.5 s`, and `10 000` is `10000`.
+/// In a `whole` number a comma can only group digits. The error is the cause, in words.
+pub(crate) fn with_plain_number(text: &str, whole: bool) -> Result<Cow<'_, str>, String> {
+    let text = text.trim();
+    let end = text.find(|c: char| !c.is_ascii_digit() && !".,".contains(c) && !GROUPERS.contains(&c));
+    let number = text[..end.unwrap_or(text.len())].trim_end_matches(|c: char| !c.is_ascii_digit());
+    if number.is_empty() || number.parse::<f64>().is_ok() {
+        return Ok(text.into());
+    }
+    match DecimalMark::known(whole.then_some('.')).parse(number) {
+        Ok(plain) => Ok(format!("{plain}{}", &text[number.len()..]).into()),
+        Err(cause) if evidence(number).is_none() && number.matches(',').count() == 1 => Err(cause),
+        Err(_) => Ok(text.into()),
     }
 }
 
