@@ -41,14 +41,24 @@ fn in_a_file(bytes: &[u8], read: impl FnOnce(&Path)) {
     read(file.path());
 }
 
-/// A scenario is refused, or saves as a text that reads the same, and runs.
+/// The bytes are a scenario file.
 pub fn scenario(bytes: &[u8]) {
-    let Some(scenario) = accepted(Scenario::parse(&String::from_utf8_lossy(bytes), "s", &[])) else { return };
+    accepted(Scenario::parse(&String::from_utf8_lossy(bytes), "s", &[])).inspect(saves_and_runs);
+}
+
+/// Each line is a `--set`, which reaches every value's parser without a whole file round it.
+pub fn overrides(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    accepted(Scenario::parse(TINY, "s", &text.lines().collect::<Vec<_>>())).inspect(saves_and_runs);
+}
+
+/// What was accepted must save as a text that reads the same, and run.
+fn saves_and_runs(scenario: &Scenario) {
     let saved = scenario.saved().0;
     let again = Scenario::parse(&saved, "s", &[]).unwrap_or_else(|error| panic!("{error}\n{saved}"));
     let models =
         |of: &Scenario| of.points.iter().map(|point| format!("{:?}", point.model)).collect::<String>();
-    assert!(models(&scenario) == models(&again), "{saved}");
+    assert!(models(scenario) == models(&again), "{saved}");
 
     let model = scenario.model();
     if scenario.points.len() > 1 || model.clients() > SMALL || model.buckets() > SMALL {
@@ -93,12 +103,6 @@ pub fn config(bytes: &[u8]) {
                 .unwrap_or_else(|error| panic!("{error}\n{text}"));
         }
     });
-}
-
-/// Each line is a `--set`, which reaches every value's parser without a whole file round it.
-pub fn overrides(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    accepted(Scenario::parse(TINY, "s", &text.lines().collect::<Vec<_>>()));
 }
 
 /// A shard's runs are refused, or merge into results that can be written.

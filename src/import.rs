@@ -11,7 +11,7 @@ mod spring;
 mod syntax;
 mod tree;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::error::{Error, Origin, Result};
@@ -70,13 +70,12 @@ impl Imported {
             }
             (format.name, policies)
         };
-        let mut taken = BTreeSet::new();
+        let (mut taken, mut copies) = (BTreeSet::new(), BTreeMap::new());
         for policy in &mut policies {
             let stem = policy.name.clone();
-            for copy in 2.. {
-                if taken.insert(policy.name.clone()) {
-                    break;
-                }
+            while !taken.insert(policy.name.clone()) {
+                let copy = copies.entry(stem.clone()).or_insert(1);
+                *copy += 1;
                 policy.name = format!("{stem}-{copy}");
             }
             check(policy, &source)?;

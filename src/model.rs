@@ -11,6 +11,9 @@ pub(crate) use server::{Autoscale, Balance, Cancel, Curve, InFlight, Keys, Repli
 use crate::policy::Policy;
 use crate::units::{Time, UNLIMITED};
 
+/// In one run.
+pub(crate) const MAX_EVENTS: u64 = 10_000_000_000;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Model {
     pub(crate) name: String,

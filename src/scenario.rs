@@ -16,6 +16,7 @@ mod replicas;
 mod saved;
 mod schema;
 mod server;
+mod size;
 pub(crate) mod standalone;
 mod sweep;
 mod top;
@@ -30,7 +31,8 @@ pub(crate) use expect::Expectation;
 use files::Files;
 pub(crate) use files::name_of_copy;
 pub(crate) use schema::json_schema;
-pub(crate) use sweep::{Axis, MAX_JOBS};
+pub(crate) use size::MAX_JOBS;
+pub(crate) use sweep::Axis;
 pub(crate) use top::{FORMAT, MAX_RUNS};
 
 /// A checked scenario, ready to run.
@@ -96,7 +98,7 @@ impl Scenario {
         let axes = sweep::read(&written)?;
         let (mut points, mut resolved) = (Vec::new(), saved::Common::default());
         let (grid, mut unswept) = (sweep::grid(&axes), written.clone());
-        let mut size = sweep::Size::new(grid.len());
+        let mut size = size::Size::new(grid.len());
         unswept.remove("sweep");
         for choice in grid {
             let mut document = unswept.clone();

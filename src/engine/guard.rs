@@ -2,13 +2,12 @@
 
 use super::Engine;
 use super::records::State;
-use crate::model::{Arrivals, Connection, Model};
+use crate::model::{Arrivals, Connection, MAX_EVENTS, Model};
 use crate::units::Time;
 
 pub(super) const EVENTS_BETWEEN_CHECKS: u32 = 1 << 15;
 /// Requests and attempts held at once, beyond two for each client.
-pub(crate) const MAX_OPEN: usize = 4_000_000;
-pub(crate) const MAX_EVENTS: u64 = 10_000_000_000;
+const MAX_OPEN: usize = 4_000_000;
 /// More attempts than this in no time at all are taken for a loop.
 const LOOPING_ATTEMPTS: u32 = 10_000;
 

@@ -16,7 +16,7 @@ use crate::scenario::Scenario;
 use crate::units::Time;
 
 /// The parts into which one job's progress is counted.
-const PARTS: f64 = 1024.0;
+const PARTS: f64 = 1e6;
 const PULSES_BETWEEN_LOOKS: u32 = 4;
 
 /// Does the job with this index, and keeps what it gives only if it finishes.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::draft;
 use super::draft::Draft;
 use super::tree::{Item, Value};
 use crate::error::{Error, Origin, Result};
@@ -72,7 +73,9 @@ pub(super) fn read(source: &Origin) -> Result<Vec<Draft>> {
     for section in sections(source)? {
         let name = section.key.strip_prefix("profile ").or((section.key == "default").then_some("default"));
         if let Some(name) = name {
-            drafts.extend(profile(name.trim().trim_matches('"'), &section)?);
+            for version in profile(name.trim().trim_matches('"'), &section)? {
+                draft::add(&mut drafts, version, &section)?;
+            }
         }
     }
     if drafts.is_empty() {

@@ -1,13 +1,16 @@
 //! A policy as an importer puts it together, with what a reader should know about it.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use super::tree::Item;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::scenario::presets::Preset;
 use crate::settings::quoted;
 use crate::units::Time;
-use crate::words::{nearest, shortened};
+use crate::words::{amount, nearest, shortened};
+
+const MAX_POLICIES: usize = 20_000;
 
 pub(crate) struct Draft {
     pub(crate) name: String,
@@ -17,6 +20,17 @@ pub(crate) struct Draft {
     pub(crate) keys: Vec<(String, String)>,
     pub(crate) notes: Vec<String>,
     pub(crate) left_out: Vec<LeftOut>,
+}
+
+/// Adds a policy to those of a file, up to the limit.
+pub(super) fn add(drafts: &mut Vec<Draft>, draft: Draft, file: &Item) -> Result<()> {
+    if drafts.len() == MAX_POLICIES {
+        let (path, line) = (Path::new(&file.source.source.name), Some(draft.line as u64));
+        let cause = format!("the file has more than {} policies", amount(MAX_POLICIES as f64));
+        return Err(Error::in_file(path, line, cause, "import a part of it"));
+    }
+    drafts.push(draft);
+    Ok(())
 }
 
 /// A setting that could not be carried over.

@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, LeftOut, outcomes};
 use super::tree::Item;
-use super::{Format, grpc};
+use super::{Format, draft, grpc};
 use crate::error::Result;
 use crate::policy::outcome::Outcome;
 use crate::units::Time;
@@ -63,7 +63,7 @@ fn read(root: &Item) -> Result<Vec<Draft>> {
                 ),
             }
             used.extend(action.label("cluster"));
-            drafts.push(draft);
+            draft::add(&mut drafts, draft, root)?;
         }
     }
     for cluster in clusters {
@@ -78,7 +78,7 @@ fn read(root: &Item) -> Result<Vec<Draft>> {
                  default; take it, the waits and `retry_on` from the route.",
             );
             budget(&mut draft, cluster)?;
-            drafts.push(draft);
+            draft::add(&mut drafts, draft, root)?;
         }
     }
     Ok(drafts)

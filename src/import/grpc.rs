@@ -1,8 +1,8 @@
 //! A gRPC service config, by the rules of gRFC A6.
 
-use super::Format;
 use super::draft::{Draft, outcomes};
 use super::tree::{Item, same_key};
+use super::{Format, draft};
 use crate::error::Result;
 use crate::units::Time;
 use crate::words::{list, suggestion};
@@ -49,7 +49,7 @@ fn read(root: &Item) -> Result<Vec<Draft>> {
         let methods = config.tables("methodConfig")?;
         if methods.iter().any(|method| method.has("retryPolicy") || method.has("hedgingPolicy")) {
             for method in methods {
-                drafts.push(policy(method, config)?);
+                draft::add(&mut drafts, policy(method, config)?, root)?;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::tree::Item;
-use super::{Format, envoy};
+use super::{Format, draft, envoy};
 use crate::error::Result;
 
 pub(super) const FORMAT: Format = Format {
@@ -23,7 +23,7 @@ fn is_rule(item: &Item) -> bool {
 }
 
 fn read(root: &Item) -> Result<Vec<Draft>> {
-    let mut drafts = Vec::new();
+    let (rules, mut drafts) = (root.find(is_rule), Vec::new());
     for service in root.find(is_service) {
         let owner = service.get("metadata").and_then(|data| data.label("name")).unwrap_or("service");
         let routes = service.need("spec")?.table()?.tables("http")?;
@@ -35,8 +35,8 @@ fn read(root: &Item) -> Result<Vec<Draft>> {
             let name = if routes.len() == 1 { owner.into() } else { format!("{owner} {label}") };
             let mut draft = Draft::new(&name, format!("route {label} of VirtualService {owner}"), route.line);
             retries(&mut draft, route)?;
-            name_rules(&mut draft, route, root);
-            drafts.push(draft);
+            name_rules(&mut draft, route, &rules);
+            draft::add(&mut drafts, draft, root)?;
         }
     }
     Ok(drafts)
@@ -73,12 +73,12 @@ fn retries(draft: &mut Draft, route: &Item) -> Result<()> {
 }
 
 /// Names what the DestinationRules for the route's hosts say about retries.
-fn name_rules(draft: &mut Draft, route: &Item, root: &Item) {
+fn name_rules(draft: &mut Draft, route: &Item, rules: &[&Item]) {
     let short = |host: &str| host.split('.').next().map(String::from);
     let destinations = route.get("route").map_or(&[][..], Item::children);
     let hosts: Vec<_> =
         destinations.iter().filter_map(|to| short(to.get("destination")?.label("host")?)).collect();
-    for spec in root.find(is_rule).into_iter().filter_map(|rule| rule.get("spec")) {
+    for spec in rules.iter().filter_map(|rule| rule.get("spec")) {
         if spec.label("host").and_then(short).is_some_and(|host| host == "*" || hosts.contains(&host)) {
             for limit in spec.find(|item| item.is("maxRetries") || item.is("retryBudget")) {
                 draft.leave(limit, "it belongs to a DestinationRule; write it as a `concurrent` budget.");

@@ -1,8 +1,8 @@
 //! The nodes of an n8n workflow that have Retry On Fail ticked.
 
-use super::Format;
 use super::draft::Draft;
 use super::tree::Item;
+use super::{Format, draft};
 use crate::error::Result;
 use crate::units::Time;
 
@@ -26,7 +26,7 @@ fn read(root: &Item) -> Result<Vec<Draft>> {
     for workflow in root.find(is_workflow) {
         for node in workflow.tables("nodes")? {
             if node.is_on("retryOnFail")? && !node.is_on("disabled")? {
-                drafts.push(policy(node, workflow)?);
+                draft::add(&mut drafts, policy(node, workflow)?, root)?;
             }
         }
     }

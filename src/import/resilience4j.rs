@@ -1,9 +1,9 @@
 //! resilience4j's retries, breakers and time limiters, as Spring Boot binds them from YAML.
 
-use super::Format;
 use super::draft::{Draft, LeftOut, outcomes};
 use super::spring::{duration, emptied, fill_placeholders, merge, outcomes_of};
 use super::tree::{Item, Value, same_key};
+use super::{Format, draft};
 use crate::error::Result;
 use crate::units::Time;
 use crate::words::{significant, suggestion};
@@ -130,7 +130,7 @@ fn policies(document: &Item, profile: Option<&str>) -> Result<Vec<Draft>> {
             });
             draft.left_out.extend(left);
         }
-        drafts.push(draft);
+        draft::add(&mut drafts, draft, document)?;
     }
     let retried = instances(all, "retry")?;
     for other in

@@ -2,19 +2,11 @@
 
 use super::overrides::KeyPath;
 use crate::error::Result;
-use crate::machine::{self, Gauge};
-use crate::metrics::timeline::MAX_TIMELINE_ROWS;
-use crate::model::Model;
 use crate::settings::{Node, Value};
 use crate::words::amount;
 
 const MAX_POINTS: usize = 10_000;
-/// Rows of `runs.csv`.
-pub(crate) const MAX_JOBS: u64 = 1_000_000;
-
-const POINTS_BETWEEN_LOOKS: u64 = 16;
-/// Less growth than this, in bytes, may be another thread's doing.
-const NOISE: u64 = 64 << 20;
+const MAX_AXES: usize = 1_000;
 
 /// One swept key.
 #[derive(Clone, Debug)]
@@ -54,6 +46,10 @@ pub(super) fn read(document: &Node) -> Result<Vec<Axis>> {
         return Err(sweep.error("a table is needed here", example));
     }
     flatten(&mut sweep);
+    if let Some(extra) = sweep.entries().get(MAX_AXES) {
+        let cause = format!("the sweep has more than {} keys", amount(MAX_AXES as f64));
+        return Err(extra.key_at.error(cause, "set those with one value outside [sweep]"));
+    }
     let (mut axes, mut points) = (Vec::<Axis>::new(), 1usize);
     for entry in sweep.entries() {
         let path = KeyPath::parse(&entry.key, &entry.key_at)?;
@@ -93,67 +89,4 @@ pub(super) fn grid(axes: &[Axis]) -> Vec<Vec<&Node>> {
             .flat_map(|choice| axis.values.iter().map(|value| [&choice[..], &[value]].concat()))
             .collect()
     })
-}
-
-/// What the points that have been read add up to, so that a sweep that is too large is refused early.
-pub(super) struct Size {
-    points: u64,
-    read: u64,
-    runs: u64,
-    rows: u64,
-    gauge: Option<Gauge>,
-}
-
-impl Size {
-    pub(super) fn new(points: usize) -> Size {
-        Size { points: points as u64, read: 0, runs: 0, rows: 0, gauge: None }
-    }
-
-    /// A refusal takes the points still to come to be like those so far.
-    pub(super) fn add(&mut self, model: &Model, written: &Node) -> Result<()> {
-        let policies = model.compared.len() as u64;
-        self.read += 1;
-        self.runs += policies * u64::from(model.runs);
-        self.rows += policies * (model.buckets() * model.servers.len()) as u64;
-        let (read, points) = (self.read, self.points);
-        let refuse = |key: &str, cause: String, fix: &str| {
-            Err(written
-                .deepest(&[if written.get(key).is_some() { key } else { "sweep" }])
-                .key_at
-                .error(cause, fix))
-        };
-        for (key, count, what, limit, fix) in [
-            ("runs", self.runs, "runs in all", MAX_JOBS, "lower `runs`, or sweep fewer values"),
-            (
-                "bucket",
-                self.rows,
-                "timeline rows",
-                MAX_TIMELINE_ROWS,
-                "widen `bucket`, or sweep fewer values",
-            ),
-        ] {
-            if count > limit {
-                let (about, count) =
-                    (if read < points { "about " } else { "" }, amount((count * points / read) as f64));
-                return refuse(
-                    key,
-                    format!("this makes {about}{count} {what}, past the limit of {}", amount(limit as f64)),
-                    fix,
-                );
-            }
-        }
-        if read.is_multiple_of(POINTS_BETWEEN_LOOKS) {
-            let grown = self.gauge.get_or_insert_with(Gauge::start).grown();
-            if let Some(shortage) =
-                (grown > NOISE).then(|| machine::shortage(grown * (points - read) / read)).flatten()
-            {
-                return refuse(
-                    "sweep",
-                    format!("the sweep would need {shortage}"),
-                    "list fewer values, or keep long lists in a `samples` file",
-                );
-            }
-        }
-        Ok(())
-    }
 }

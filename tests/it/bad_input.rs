@@ -115,11 +115,15 @@ fn a_scenario_past_a_limit_is_refused_with_the_key_to_change() {
     let many = format!("[{}]", (1..=200).map(|n| n.to_string()).collect::<Vec<_>>().join(", "));
     let (workers, queues) =
         (format!("sweep.server.api.workers={many}"), format!("sweep.server.api.queue={many}"));
+    let keys = |count, value| (0..count).map(|n| format!("k{n} = {value}")).collect::<Vec<_>>().join(", ");
     let nested = format!("name={}1{}", "[".repeat(500), "]".repeat(500));
     for (overrides, phrase) in [
         (&["clients.web.count=6000000"][..], "`count`"),
         (&["bucket=1us"], "`bucket`"),
         (&["duration=200y"], "`duration`"),
+        (&["duration=30d", "clients.web.rate=1e4/s"], "25,920,000,000 requests"),
+        (&[&format!("sweep={{ {} }}", keys(1_001, "[1]"))], "more than 1,000 keys"),
+        (&[&format!("policy.mine.on={{ {} }}", keys(501, "{}"))], "more than 500 entries"),
         (&[&workers, &queues], "more than 10,000 points"),
         (&[&workers, "runs=100000"], "lower `runs`"),
         (&[&workers, "bucket=1ms"], "widen `bucket`"),

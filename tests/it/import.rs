@@ -193,6 +193,16 @@ fn a_file_with_nothing_to_import_says_so() {
 const SCRAPS: [&str; 14] =
     ["", "0", "-1", "1e99", "0s", "1ns", "null", "[]", "{}", "\"é\"", "[[1]]", "*a", "\n", "99999999999"];
 
+#[test]
+fn namesakes_are_numbered_up_to_the_limit_on_policies() {
+    let workflow = |nodes| {
+        let nodes = vec![r#"{ "name": "a", "retryOnFail": true }"#; nodes].join(",");
+        Sandbox::with("w.json", format!(r#"{{ "nodes": [{nodes}] }}"#))
+    };
+    assert!(workflow(3).ok(&["import", "w.json"]).contains("[policy.a-3]"));
+    assert!(workflow(20_001).refused(&["import", "w.json"]).contains("more than 20,000 policies"));
+}
+
 proptest! {
     #![proptest_config(seeded(400))]
 

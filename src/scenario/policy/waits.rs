@@ -12,6 +12,9 @@ use crate::scenario::inherit::override_entry;
 use crate::settings::{Fields, Key, Node, Shape, Value, key};
 use crate::units::Time;
 
+/// More than there are outcomes.
+const MAX_EXCEPTIONS: usize = 500;
+
 pub(super) const BASE: Key = key("base", Shape::Time, "", "the first wait, such as \"100ms\"");
 pub(super) const CAP: Key = key("cap", Shape::Time, "", "the longest wait");
 pub(super) const CAP_AFTER_JITTER: Key = key("cap_after_jitter", Shape::Flag, "false", "apply the cap last");
@@ -50,11 +53,18 @@ pub(super) fn exceptions(fields: &mut Fields<'_>, files: &mut Files) -> Result<V
     if !on.is_table() {
         return Err(on.error("a table is needed here", "write on = { 429 = { base = \"1s\" } }"));
     }
+    if let Some(extra) = on.entries().get(MAX_EXCEPTIONS) {
+        return Err(extra
+            .key_at
+            .error(format!("`on` has more than {MAX_EXCEPTIONS} entries"), "use classes such as 5xx"));
+    }
+    let mut usual = fields.table.clone();
+    usual.remove("on");
     let exception = |entry: &Node| {
         let mut changes = entry.clone();
         let cost = Fields::open(&mut changes, EXCEPTION)?.given("cost", |node| node.quantity())?;
         changes.remove("cost");
-        let mut merged = fields.table.clone();
+        let mut merged = usual.clone();
         changes.entries().iter().for_each(|change| override_entry(&mut merged, change.clone()));
         let outcomes = OutcomeSet::read(&Node::new("on", Value::Text(entry.key.clone()), &entry.key_at))?;
         Ok(Exception {
