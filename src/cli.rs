@@ -64,10 +64,14 @@ enum Command {
     /// Join the shards of a run into the files that a single run writes
     Merge(merge::Merge),
     /// Print a JSON Schema, which gives editors completion for scenario files
+    #[command(
+        after_help = "Example:\n  retrysim schema > retrysim.schema.json\n\nThen start a scenario with the line #:schema ./retrysim.schema.json"
+    )]
     Schema,
     /// Print a completion script for a shell
     Completions(manual::Completions),
     /// Print the man page
+    #[command(after_help = "Example:\n  retrysim man | man -l -")]
     Man,
     /// Start a local page with sliders, live charts and a lesson
     Serve(serve::Serve),

@@ -108,15 +108,12 @@ pub fn config(bytes: &[u8]) {
 /// A shard's runs are refused, or merge into results that can be written.
 pub fn shard(bytes: &[u8]) {
     let Ok(shard) = serde_json::from_slice(bytes) else { return };
-    let mut results = Results::empty(&tiny()).expect("it is small");
+    let mut results =
+        Results::empty(&Scenario::parse(TINY, "s", &[]).expect("it is valid")).expect("it is small");
     if results.absorb(shard) && results.is_complete() {
         output::plot::of_results(&results);
         results.bundle(false).expect("results can be written");
     }
-}
-
-fn tiny() -> Scenario {
-    Scenario::parse(TINY, "s", &[]).expect("it is valid")
 }
 
 const TINY: &str = "duration = '2s'\nbucket = '1s'\nruns = 2\nclients.c.every = '1s'\n\
@@ -127,7 +124,6 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::{Index, select};
 
-    use crate::experiment::shard::Share;
     use crate::scenario::examples::EXAMPLES;
 
     fn files(folder: &str) -> Vec<Vec<u8>> {
@@ -156,9 +152,14 @@ mod tests {
         EXAMPLES.iter().map(|example| code(example.text).into()).collect()
     }
 
-    fn sound_shard() -> Vec<Vec<u8>> {
-        let runs = crate::Experiment::new(&super::tiny()).run_share(Share { index: 1, count: 1 });
-        vec![serde_json::to_vec(&runs.unwrap()).unwrap()]
+    #[test]
+    fn a_shard_whose_least_latency_is_above_its_greatest_is_refused() {
+        let sound = String::from_utf8(files("tests/data/shards").remove(0)).unwrap();
+        let merges = |text: &str| {
+            let scenario = crate::Scenario::parse(super::TINY, "s", &[]).unwrap();
+            crate::Results::empty(&scenario).unwrap().absorb(serde_json::from_str(text).unwrap())
+        };
+        assert!(merges(&sound) && !merges(&sound.replace("\"least\":9", "\"least\":99")));
     }
 
     proptest! {
@@ -185,7 +186,7 @@ mod tests {
         }
 
         #[test]
-        fn shard(bytes in damaged(sound_shard())) {
+        fn shard(bytes in damaged(files("tests/data/shards"))) {
             super::shard(&bytes);
         }
     }

@@ -1,6 +1,7 @@
 //! How much load a system can take, and how many workers it needs.
 
 mod bench;
+mod sensitivity;
 mod sentences;
 mod variation;
 
@@ -15,11 +16,11 @@ use crate::units::{Time, UNLIMITED};
 use crate::words::suggestion;
 use bench::Bench;
 pub(crate) use bench::Trial;
+pub(crate) use sensitivity::ERROR;
+use sensitivity::{Sensitivity, sensitivities};
 
 /// With no capacity to bound it, the search goes to this many times today's load.
 const UNBOUNDED_RANGE: f64 = 16.0;
-/// How wrong each guessed input is taken to be.
-pub(crate) const ERROR: f64 = 0.2;
 pub(crate) const MAP_LENGTHS: [f64; 5] = [0.25, 0.5, 1.0, 2.0, 4.0];
 /// As multiples of the safe load, or of a lower one if that would pass what the servers can do.
 const MAP_LOADS: [f64; 7] = [0.5, 0.75, 0.9, 1.0, 1.1, 1.25, 1.5];
@@ -62,13 +63,6 @@ pub(crate) struct Survival {
     pub(crate) map: Vec<Vec<(f64, Trial)>>,
 }
 
-/// An answer with one input `ERROR` lower, and as much higher.
-pub(crate) struct Sensitivity {
-    pub(crate) input: String,
-    pub(crate) answer: &'static str,
-    pub(crate) values: [Option<f64>; 2],
-}
-
 pub(crate) struct Capacity {
     pub(crate) question: Question,
     /// The scenario as it stands.
@@ -95,14 +89,27 @@ impl Capacity {
                 "give the clients a rate above zero",
             ));
         }
-        let today = Experiment::new(scenario).threads(threads).progress(&|_| progress(0.0)).run()?;
+        let first = todays_share(scenario.model(), &question);
+        let today =
+            Experiment::new(scenario).threads(threads).progress(&|share| progress(share * first)).run()?;
         let mut answers = Vec::new();
         for (index, cell) in today.cells.iter().enumerate() {
-            let report = |share: f64| progress((index as f64 + share) / today.cells.len() as f64);
+            let report = |share: f64| {
+                progress(first + (1.0 - first) * (index as f64 + share) / today.cells.len() as f64)
+            };
             answers.push(answer(&Bench::new(scenario, cell, &question, threads, &report), cell, &question)?);
         }
         Ok(Capacity { question, today, answers })
     }
+}
+
+/// The scenario's own runs as a share of all the work, by the time that is simulated.
+fn todays_share(model: &Model, question: &Question) -> f64 {
+    let (calm_runs, long_runs) = (400.0, 1_500.0);
+    let long =
+        variation::incident_length(model).map_or(0.0, |length| length + question.recover_within.seconds());
+    let runs = f64::from(model.runs);
+    runs / (runs + calm_runs + long_runs * long / model.duration.seconds())
 }
 
 fn answer(bench: &Bench<'_>, cell: &Cell, question: &Question) -> Result<Answer> {
@@ -110,18 +117,20 @@ fn answer(bench: &Bench<'_>, cell: &Cell, question: &Question) -> Result<Answer>
     let (today, raw) = (variation::rate_today(model), variation::raw_rate(model));
     let loads = loads(model, 0.007);
     let at_load = |rate: f64| variation::with_load(model, rate / today);
+    let length = variation::incident_length(model);
+    // Runs through an incident are long, so where there is one the calm limit is a small part of the work.
+    bench.stage_until(if length.is_some() { 0.05 } else { 0.5 });
     let calm = search::careful(&loads, &mut bench.prober(|rate| vec![Goal::Calm(at_load(rate))]))?;
-    bench.reached(0.05);
-    let incident =
-        variation::incident_length(model).map(|length| survival(bench, &loads, length)).transpose()?;
+    let incident = length.map(|length| survival(bench, &loads, length)).transpose()?;
     let mut answer =
         Answer { objective: bench.objective.clone(), today, raw, calm, incident, ..Answer::default() };
+    bench.stage_until(0.8);
     if let Some(server) = server_to_size(model, cell, question) {
         let goals = |workers: f64| Goal::both(variation::with_workers(model, server, workers as u32));
         answer.workers =
             Some((server, search::careful(&worker_counts(model, server, 0.012), &mut bench.prober(goals))?));
     }
-    bench.reached(0.8);
+    bench.stage_until(1.0);
     answer.sensitivities = sensitivities(bench, &answer)?;
     Ok(answer)
 }
@@ -176,8 +185,9 @@ fn server_to_size(model: &Model, cell: &Cell, question: &Question) -> Option<usi
 fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
     let (model, today, top) = (bench.model, variation::rate_today(bench.model), loads[loads.len() - 1]);
     let at_load = |rate: f64| variation::with_load(model, rate / today);
+    bench.stage_until(0.22);
     let safe = search::careful(loads, &mut bench.prober(|rate| vec![Goal::Recover(at_load(rate))]))?;
-    bench.reached(0.22);
+    bench.stage_until(0.38);
     let above: Vec<f64> = loads.iter().copied().filter(|&rate| Some(rate) >= safe.value).collect();
     let unstuck = search::rough(&above, &mut bench.prober(|rate| vec![Goal::NotStuck(at_load(rate))]))?;
     let never_above = Some(unstuck.unwrap_or(above[0])).filter(|&rate| rate < top * 0.97);
@@ -185,8 +195,8 @@ fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
     let lasting =
         |seconds: f64| vec![Goal::Recover(variation::with_incident_length(model, seconds / length))];
     let longest = search::careful(&lengths, &mut bench.prober(lasting))?;
-    bench.reached(0.38);
 
+    bench.stage_until(0.58);
     // Across the whole range, and closely where the chance falls.
     let (from, to) = (safe.value.unwrap_or(loads[0]), never_above.unwrap_or(top));
     let even = (1..=CURVE_STEPS).map(|n| top * f64::from(n) / f64::from(CURVE_STEPS));
@@ -212,7 +222,6 @@ fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
             .collect::<Result<Vec<_>>>()
     };
     let map = MAP_LENGTHS.iter().map(row).collect::<Result<_>>()?;
-    bench.reached(0.58);
     Ok(Survival {
         safe,
         never_above,
@@ -222,41 +231,6 @@ fn survival(bench: &Bench<'_>, loads: &[f64], length: f64) -> Result<Survival> {
         curve,
         map,
     })
-}
-
-/// Each comes from a rough search, scaled by how the rough search of the unchanged model compares with the careful one.
-fn sensitivities(bench: &Bench<'_>, answer: &Answer) -> Result<Vec<Sensitivity>> {
-    let rough_limit = |model: &Model| {
-        let goal = if answer.incident.is_some() { Goal::Recover } else { Goal::Calm };
-        search::rough(
-            &loads(model, 0.015),
-            &mut bench.prober(|rate| vec![goal(variation::with_load(model, rate / answer.today))]),
-        )
-    };
-    let (name, limit) =
-        answer.incident.as_ref().map_or(("calm_rate", answer.calm), |incident| ("safe_rate", incident.safe));
-    let (mut found, factors) = (Vec::new(), [1.0 - ERROR, 1.0 + ERROR]);
-    if let Some((careful, rough)) = limit.value.zip(rough_limit(bench.model)?) {
-        for (input, vary) in variation::guessed_inputs(bench.model, bench.tested) {
-            let [lower, higher] = factors.map(|factor| rough_limit(&vary(bench.model, factor)));
-            found.push(Sensitivity {
-                input,
-                answer: name,
-                values: [lower?, higher?].map(|value| value.map(|value| value * careful / rough)),
-            });
-        }
-    }
-    if let Some((server, Limit { value: Some(careful), .. })) = answer.workers {
-        let [lower, same, higher] = [factors[0], 1.0, factors[1]].map(|factor| {
-            let model = variation::with_load(bench.model, factor);
-            let goals = |workers: f64| Goal::both(variation::with_workers(&model, server, workers as u32));
-            search::rough(&worker_counts(&model, server, 0.025), &mut bench.prober(goals))
-        });
-        let same = same?;
-        let values = [lower?, higher?].map(|value| Some((value? * careful / same?).round()));
-        found.push(Sensitivity { input: "today's load".into(), answer: "fewest_workers", values });
-    }
-    Ok(found)
 }
 
 impl Answer {

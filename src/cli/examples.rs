@@ -13,6 +13,7 @@ use crate::scenario::examples::{EXAMPLES, Example};
 use crate::words::shell_word;
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  retrysim examples")]
 pub(super) struct List {
     /// Print the list as JSON
     #[arg(long)]
@@ -77,7 +78,7 @@ fn write_whole(path: &Path, text: &str) -> std::io::Result<()> {
     // Made as any other file is, since a temporary one would be private to its owner.
     let mut new =
         tempfile::Builder::new().make_in(path.with_file_name("."), |name| File::create_new(name))?;
-    new.write_all(text.as_bytes())?;
+    new.as_file_mut().write_all(text.as_bytes())?;
     old.map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;
     Ok(new.persist(path).map(drop)?)
 }

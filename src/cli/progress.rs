@@ -1,7 +1,7 @@
 //! A progress bar with the time left, on a terminal only, and only for work that takes a while.
 //! A long job also says how long it will take, on a terminal or not.
 
-use std::sync::{Once, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -15,17 +15,20 @@ const QUIET_FOR: Duration = Duration::from_millis(300);
 /// The whole is estimated from this much of it.
 const ESTIMATE_AFTER: Duration = Duration::from_secs(2);
 const LONG_SECONDS: f64 = 30.0;
+/// An estimate is corrected once it is out by this factor.
+const FAR_OUT: f64 = 3.0;
 
 pub(super) struct Meter {
     started: Instant,
     bar: OnceLock<ProgressBar>,
-    estimate: Once,
+    /// The estimate that was last given, in seconds.
+    said: Mutex<Option<f64>>,
 }
 
 impl Meter {
     /// Shows the progress of `work`. A command is stopped by its signal, never by its meter.
     pub(super) fn during<T>(work: impl FnOnce(Progress<'_>) -> T) -> T {
-        let meter = Meter { started: Instant::now(), bar: OnceLock::new(), estimate: Once::new() };
+        let meter = Meter { started: Instant::now(), bar: OnceLock::new(), said: Mutex::new(None) };
         let result = work(&|share| {
             meter.show(share);
             true
@@ -53,13 +56,38 @@ impl Meter {
             ProgressBar::new(STEPS as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         });
         bar.set_position(position);
-        let whole = elapsed.as_secs_f64() / share;
-        // The start of a search is no guide to its pace, so a moderate estimate waits for more of it.
-        let is_long = whole >= if share >= 0.25 { LONG_SECONDS } else { 20.0 * LONG_SECONDS };
-        if elapsed >= ESTIMATE_AFTER && whole.is_finite() && is_long {
-            self.estimate.call_once(|| {
-                bar.suspend(|| console::note(&format!("This will take roughly {}.\n", span(whole.round()))))
+        if let Ok(mut said) = self.said.try_lock()
+            && let Some(whole) = estimate(elapsed, share, *said)
+        {
+            let change = if said.replace(whole).is_some() { "now " } else { "" };
+            bar.suspend(|| {
+                console::note(&format!(
+                    "This will {change}take roughly {}.
+",
+                    span(whole.round())
+                ))
             });
         }
+    }
+}
+
+/// The seconds that the whole will take, if that is news.
+fn estimate(elapsed: Duration, share: f64, said: Option<f64>) -> Option<f64> {
+    let whole = elapsed.as_secs_f64() / share;
+    let is_news = said.map_or(whole >= LONG_SECONDS, |said| (whole / said).max(said / whole) >= FAR_OUT);
+    (elapsed >= ESTIMATE_AFTER && whole.is_finite() && is_news).then_some(whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_job_is_announced_early_and_corrected_only_when_far_out() {
+        let after = |seconds, share, said| estimate(Duration::from_secs(seconds), share, said);
+        assert_eq!([after(1, 0.01, None), after(2, 0.1, None), after(2, 0.0, None)], [None; 3]);
+        assert_eq!(after(2, 0.01, None), Some(200.0));
+        assert_eq!(after(50, 0.5, Some(200.0)), None);
+        assert_eq!([after(25, 0.5, Some(200.0)), after(300, 0.5, Some(200.0))], [Some(50.0), Some(600.0)]);
     }
 }

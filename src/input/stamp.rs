@@ -13,6 +13,8 @@ pub(crate) const SECOND: i64 = 1_000_000_000;
 /// The year 2200. Any two stamps below it can be subtracted, and a latency added.
 const LATEST: f64 = 7.258e9;
 
+/// The years 2000 to 2050, as spreadsheets count days.
+const SERIAL_DAYS: std::ops::Range<f64> = 36_526.0..54_789.0;
 const NAME_THE_UNIT: &str =
     "end the column's name with its unit, as in `time_s` or `latency_ms`, or write `80ms`";
 const WRITE_A_TIME: &str =
@@ -99,6 +101,14 @@ impl Clock {
         let (nanos, from_start) = match number {
             _ if is_date => (self.date(cell)?, false),
             Some(number) if number * self.unit.unwrap_or(1.0) >= 5e8 => (epoch(cell, number)?, false),
+            Some(number) if self.unit.is_none() && SERIAL_DAYS.contains(&number) => {
+                let cause =
+                    format!("`{cell}` could be a spreadsheet's number for a date, or a time with no unit");
+                return Err((
+                    cause,
+                    "format the column as a date and time before saving, or name it `time_s`",
+                ));
+            }
             _ => (length(cell, self.mark, self.unit)?.0 as i64, true),
         };
         if *self.from_start.get_or_insert(from_start) != from_start {
@@ -162,8 +172,12 @@ mod tests {
 
     #[test]
     fn what_is_unclear_says_why() {
-        for (cell, cause) in [("2024-02-30 10:00", "not a date"), ("1.71051E+12", "lost"), ("12", "no unit")]
-        {
+        for (cell, cause) in [
+            ("2024-02-30 10:00", "not a date"),
+            ("1.71051E+12", "lost"),
+            ("12", "no unit"),
+            ("45366.6", "for a date"),
+        ] {
             assert!(Clock::default().read(cell).unwrap_err().0.contains(cause), "{cell}");
         }
     }

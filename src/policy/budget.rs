@@ -22,7 +22,7 @@ const SLACK: f64 = 1e-9;
 
 type Reader = fn(&mut Fields<'_>) -> Result<Budget>;
 
-/// Each kind's name, the keys that it takes, and how they are read.
+/// Each kind's name, the keys that it takes, of which the first is required, and how they are read.
 const KINDS: [(&str, (&[&str], Reader)); 4] = [
     ("tokens", (&["size", "cost", "timeout_cost", "refund", "return_cost"], tokens::read)),
     ("throttle", (&["size", "refund"], throttle::read)),
@@ -69,6 +69,11 @@ pub(crate) fn read(node: &mut Node) -> Result<Scoped<Budget>> {
     let (kind, (keys, read)) = (fields.word("kind")?, *fields.need("kind")?.pick(&KINDS)?);
     fields.only(&[&["kind"], keys, &["scope"]].concat(), &format!("a `{kind}` budget"))?;
     Scoped::read(read(&mut fields)?, &mut fields)
+}
+
+/// Whether a table is a whole budget, and not a change to an inherited one.
+pub(crate) fn stands_alone(table: &Node) -> bool {
+    table.get("kind").is_some() && KINDS.iter().any(|(_, (keys, _))| table.get(keys[0]).is_some())
 }
 
 /// A request's wish to retry or hedge.

@@ -4,6 +4,7 @@ use super::clients::WAYS_TO_BEGIN;
 use super::cycle::cycle;
 use super::{policy, presets};
 use crate::error::Result;
+use crate::policy::budget;
 use crate::settings::{Fields, Node, Value};
 
 /// Keys that say the same thing in different ways, so that setting one drops the others.
@@ -52,7 +53,7 @@ fn inherit(merged: &mut Node, from: &Node) -> Result<()> {
 fn is_partial(entry: &Node) -> bool {
     let has = |key| entry.get(key).is_some();
     match entry.key.as_str() {
-        "budget" => !has("kind") || !(has("size") || has("ratio")),
+        "budget" => !budget::stands_alone(entry),
         "first_wait" => !has("kind"),
         "breaker" => !has("open_for") || !(has("failures") || has("rate")),
         "jitter" | "retry_after_jitter" => has("low") != has("high"),

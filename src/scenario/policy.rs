@@ -1,4 +1,4 @@
-//! Reading `[policy.NAME]`, once what it inherits has been merged in.
+//! Reading `[policy.NAME]`, once what it inherits has been merged in. Each rule reads its own keys.
 
 mod waits;
 

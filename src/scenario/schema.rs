@@ -37,7 +37,7 @@ fn shape(of: Shape) -> Value {
         Shape::Rate => json!({ "type": ["string", "integer"], "examples": ["100/s", "420/min"] }),
         Shape::Number => json!({ "type": ["number", "string", "boolean"] }),
         Shape::Flag => json!({ "type": "boolean" }),
-        Shape::Text => json!({ "type": ["string", "boolean"] }),
+        Shape::Text => json!({ "type": ["string", "number", "boolean"] }),
         Shape::List => json!({ "type": ["array", "string", "integer"] }),
         Shape::Words(words) => json!({ "anyOf": [{ "enum": words }, { "type": ["string", "boolean"] }] }),
         Shape::Table(keys) => json!({ "anyOf": [table(keys), switch] }),

@@ -140,18 +140,87 @@ fn the_how_to_on_capacity_works() {
 
 #[test]
 fn the_commands_of_the_other_pages_work() {
-    ["docs/results.md", "docs/gallery.md", "docs/presets.md", "docs/import.md", "docs/fit.md"]
-        .into_iter()
-        .for_each(follow);
+    [
+        "docs/results.md",
+        "docs/gallery.md",
+        "docs/presets.md",
+        "docs/import.md",
+        "docs/fit.md",
+        "docs/tune.md",
+    ]
+    .into_iter()
+    .for_each(follow);
+}
+
+fn pages() -> Vec<String> {
+    let names = std::fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().file_name());
+    let pages = names.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md"));
+    pages.chain(["README.md".into()]).collect()
+}
+
+#[test]
+fn every_piece_of_toml_in_the_manual_is_valid() {
+    let sandbox = Sandbox::with("arrivals.csv", "time_s\n1\n");
+    sandbox.write("grafana.csv", "Time,checkout\n2024-03-15 10:00,60\n2024-03-15 10:01,90\n");
+    let rest = "duration = '1m'\nclients.a.rate = '1/s'\nserver.a = { workers = 1, service_time = '1ms' }\npolicy.mine.attempts = 1\n";
+    let texts: Vec<String> = pages().iter().map(|page| document(page)).collect();
+    let pieces =
+        texts.iter().flat_map(|text| text.split("```").filter_map(|block| block.strip_prefix("toml\n")));
+    let checked = pieces.map(|piece| {
+        sandbox.write(
+            "s.toml",
+            if piece.contains("duration =") { piece.into() } else { format!("{rest}{piece}") },
+        );
+        sandbox.ok(&["check", "s.toml"])
+    });
+    assert!(checked.count() >= 4);
+}
+
+#[test]
+fn every_link_and_source_file_that_the_manual_names_is_there() {
+    let anchor = |heading: &str| {
+        heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    for page in pages() {
+        let text = document(&page);
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("http")) {
+            let (file, part) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() {
+                in_repository(&page)
+            } else {
+                in_repository(&page).with_file_name(file)
+            };
+            let content = std::fs::read_to_string(target).unwrap_or_else(|_| panic!("{page}: {link}"));
+            let mut headings = content.lines().filter_map(|line| line.strip_prefix("## "));
+            assert!(part.is_empty() || headings.any(|heading| anchor(heading) == part), "{page}: {link}");
+        }
+        for file in text.split('`').filter(|code| code.ends_with(".rs") && !code.contains(' ')) {
+            assert!(
+                in_repository(file).exists() || in_repository("src").join(file).exists(),
+                "{page}: {file}"
+            );
+        }
+    }
 }
 
 #[test]
 fn help_completions_and_the_man_page_cover_the_commands() {
     let sandbox = Sandbox::new();
     let (completions, man) = (sandbox.ok(&["completions", "bash"]), sandbox.ok(&["man"]));
-    for command in
-        ["run", "check", "capacity", "tune", "fit", "init", "presets", "schedule", "import", "merge"]
-    {
+    let help = sandbox.ok(&["--help"]);
+    let listed = help
+        .split(
+            "Commands:
+",
+        )
+        .nth(1)
+        .unwrap()
+        .lines()
+        .map_while(|line| line.split_whitespace().next());
+    let commands: Vec<&str> = listed.filter(|&command| command != "help").collect();
+    assert!(commands.len() >= 15);
+    for command in commands {
         assert!(sandbox.ok(&[command, "--help"]).contains("Example"), "{command}");
         assert!(
             completions.contains(command) && man.contains(&format!("RETRYSIM {}", command.to_uppercase()))

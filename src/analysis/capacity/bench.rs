@@ -18,6 +18,9 @@ pub(super) const CURVE_RUNS: u32 = 8;
 /// A full probe goes in batches of this many runs, and stops once it has surely failed.
 const BATCH: u32 = 12;
 
+/// About half of those that one search takes.
+const RUNS_A_STAGE: f64 = 150.0;
+
 /// How some runs through the incident ended.
 #[derive(Clone, Copy)]
 pub(crate) struct Trial {
@@ -48,6 +51,7 @@ pub(super) struct Bench<'a> {
     threads: usize,
     progress: Progress<'a>,
     done: Slot<f64>,
+    stage_end: Slot<f64>,
 }
 
 impl<'a> Bench<'a> {
@@ -78,11 +82,13 @@ impl<'a> Bench<'a> {
             threads,
             progress,
             done: Slot::new(0.0),
+            stage_end: Slot::new(0.0),
         }
     }
 
-    pub(super) fn reached(&self, share: f64) {
-        self.done.set(share.max(self.done.get()));
+    /// Begins the part of the work that ends at this share of it.
+    pub(super) fn stage_until(&self, end: f64) {
+        self.done.set(self.stage_end.replace(end));
     }
 
     /// A full probe has enough runs that no failure among them shows the wanted chance, 19 times in 20.
@@ -92,17 +98,19 @@ impl<'a> Bench<'a> {
     }
 
     fn extend(&self, model: &Model, figures: &mut Vec<Figures>, runs: u32) -> Result<()> {
+        // The number of probes is not known ahead, so each takes the bar a little nearer to the end of its stage.
         let (progress, done) = (self.progress, self.done.get());
+        let step = (self.stage_end.get() - done) * f64::from(runs - figures.len() as u32)
+            / RUNS_A_STAGE.max(f64::from(runs));
         figures.extend(figures_of(
             self.scenario,
             model,
             self.tested,
             figures.len() as u32..runs,
             self.threads,
-            &|_| progress(done),
+            &|share| progress(done + step * share),
         )?);
-        // The number of probes is not known ahead, so the bar creeps between its milestones.
-        self.done.set(done + (1.0 - done) * 0.002);
+        self.done.set(done + step);
         Ok(())
     }
 
