@@ -13,8 +13,10 @@ use crate::error::{Error, Origin, Result};
 use crate::import::Imported;
 use crate::input::recording::{Choice, Recording};
 use crate::input::series::Unit;
+use crate::input::stamp::Clock;
 use crate::input::trace;
 use crate::scenario::standalone::Policies;
+use crate::units::{DecimalMark, Time, parse_rate, parse_share};
 use crate::{Experiment, Results, Scenario, output};
 
 /// Larger scenarios are read but not run, to keep the search quick.
@@ -91,6 +93,20 @@ pub fn data(bytes: &[u8]) {
             Scenario::load(path, &[]).unwrap_or_else(|error| panic!("{error}\n{text}"));
         });
     });
+}
+
+/// Each line is a cell or a value, which is refused or is in range. Alone they are tried far faster than in a file.
+pub fn cells(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (mark, mut clock) = (DecimalMark::of(text.lines()), Clock::default());
+    for cell in text.lines() {
+        assert!(mark.parse(cell).unwrap_or_default().is_finite(), "{cell}");
+        assert!((-2e5..7.3e9).contains(&(clock.read(cell).unwrap_or_default() as f64 / 1e9)), "{cell}");
+        assert!((0.0..=1e9).contains(&parse_rate(cell).unwrap_or_default()), "{cell}");
+        assert!(parse_share(cell).unwrap_or_default().is_finite(), "{cell}");
+        let time = Time::parse(cell).unwrap_or_default();
+        assert!(time <= Time::LONGEST && Time::parse(&time.to_string()) == Ok(time), "{cell}");
+    }
 }
 
 /// Another system's config is refused, or prints as policies that read.
@@ -178,6 +194,11 @@ mod tests {
         #[test]
         fn data(bytes in damaged(files("tests/data/recordings"))) {
             super::data(&bytes);
+        }
+
+        #[test]
+        fn cells(bytes in damaged(files("tests/data/cells"))) {
+            super::cells(&bytes);
         }
 
         #[test]

@@ -79,7 +79,8 @@ impl Time {
             let nanos =
                 unit_nanos(unit).map_err(|cause| cause.unwrap_or(format!("`{text}` is not a time")))?;
             // Whole units are multiplied exactly, so that long times print and read back unchanged.
-            total += Time(nanos).times(amount as u64) + Time::from_nanos(amount.fract() * nanos as f64);
+            let whole = digits.parse().unwrap_or(amount as u64);
+            total += Time(nanos).times(whole) + Time::from_nanos(amount.fract() * nanos as f64);
             rest = tail.trim_start();
             if total > Time::LONGEST {
                 return Err(format!("`{text}` is longer than the limit of 100 years"));
@@ -248,7 +249,7 @@ mod tests {
         #![proptest_config(crate::seeded(256))]
 
         #[test]
-        fn a_printed_time_reads_back(nanos in 0..1u64 << 53) {
+        fn a_printed_time_reads_back(nanos in 0..=Time::LONGEST.0) {
             prop_assert_eq!(Time::parse(&Time(nanos).to_string()), Ok(Time(nanos)));
         }
 

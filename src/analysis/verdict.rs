@@ -61,8 +61,9 @@ pub(crate) fn headline(cells: &[Cell], model: &Model, in_full: bool) -> String {
         let (success, load) =
             (percent(only.mean(Column::SuccessRate)), amount(only.mean(Column::Amplification)));
         return format!(
-            "Under `{}`, {success} of requests succeeded, at {load} attempts a request.",
-            only.policy()
+            "Under `{}`, {success} of requests succeeded, at {load} {} a request.",
+            only.policy(),
+            if load == "1" { "attempt" } else { "attempts" }
         );
     }
     if model.runs == 1 {

@@ -23,7 +23,7 @@ const GIVE_THE_ORDER: &str = "give `--dates day-first` or `--dates month-first`;
     trace = { file = \"...\", dates = \"day-first\" }";
 
 /// A cause and a fix.
-pub(super) type Mistake = (String, &'static str);
+pub(crate) type Mistake = (String, &'static str);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -64,7 +64,7 @@ fn length(cell: &str, mark: DecimalMark, unit: Option<f64>) -> Result<Time, Mist
 
 /// Reads one column's instants, in nanoseconds.
 #[derive(Clone, Default)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     unit: Option<f64>,
     mark: DecimalMark,
     order: Option<DateOrder>,
@@ -95,7 +95,7 @@ impl Clock {
         self.read(table.cell(column)).map_err(|(cause, fix)| table.error_in(column, cause, fix))
     }
 
-    pub(super) fn read(&mut self, cell: &str) -> Result<i64, Mistake> {
+    pub(crate) fn read(&mut self, cell: &str) -> Result<i64, Mistake> {
         let is_date = cell.contains(':') || date_fields(cell).is_some();
         let number = if is_date { None } else { self.mark.parse(cell).ok() };
         let (nanos, from_start) = match number {
