@@ -99,6 +99,17 @@ impl Origin {
         &self.source.text[self.span.clone()]
     }
 
+    /// What to do about a line that a chat or a word processor has spoilt, if this one looks like that.
+    pub(crate) fn fix_for_pasting(&self) -> Option<&'static str> {
+        [
+            (self.text().starts_with("```"), "remove the Markdown fence"),
+            (self.text().contains(['“', '”', '‘', '’']), "use straight quotes: \"1s\""),
+            (self.text().contains('\u{a0}'), "the line has a no-break space; type an ordinary one"),
+        ]
+        .into_iter()
+        .find_map(|(applies, fix)| applies.then_some(fix))
+    }
+
     pub(crate) fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
         let line = Some(self.source.text[..self.span.start].matches('\n').count() as u64 + 1);
         let (file, at) = (Some(self.source.name.clone()), Some(self.clone()));

@@ -99,6 +99,15 @@ pub(crate) fn shortened(text: &str, width: usize) -> String {
     chars[..width - 1 - tail].iter().chain(&['…']).chain(&chars[chars.len() - tail..]).collect()
 }
 
+/// Which of the names it is. Another letter case will do, if that leaves only one.
+pub(crate) fn position_of<'a>(given: &str, known: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    known.clone().position(|name| name == given).or_else(|| {
+        let given = given.to_lowercase();
+        let mut alike = known.enumerate().filter(|(_, name)| name.to_lowercase() == given);
+        alike.next().filter(|_| alike.next().is_none()).map(|(at, _)| at)
+    })
+}
+
 /// The known name that `given` is most likely a slip for.
 pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let given = given.to_lowercase();
@@ -147,6 +156,12 @@ mod tests {
         assert_eq!(nearest("timout", ["attempts", "timeout"]), Some("timeout"));
         assert_eq!(nearest("max_attempts", ["attempts", "max_wait"]), Some("attempts"));
         assert_eq!(nearest("colour", ["attempts", "timeout"]), None);
+    }
+
+    #[test]
+    fn another_case_finds_a_name_only_if_no_other_is_like_it() {
+        let found = ["ab", "AB", "Ab", "CD"].map(|given| position_of(given, ["ab", "AB", "cd"].into_iter()));
+        assert_eq!(found, [Some(0), Some(1), None, Some(2)]);
     }
 
     #[test]

@@ -87,11 +87,12 @@ pub(super) fn read(source: &Origin) -> Result<Vec<Draft>> {
 
 /// The same file means different things to different versions, so each gets a policy.
 fn profile(name: &str, section: &Item) -> Result<Vec<Draft>> {
-    let has_modern_defaults = section.label("defaults_mode").is_some_and(|mode| mode != "legacy");
+    let has_modern_defaults =
+        section.label("defaults_mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("legacy"));
     let (current, earlier) = match section.get("retry_mode") {
         Some(mode) => {
             let text = mode.text()?;
-            let known = MODES.iter().find(|(name, ..)| *name == text).ok_or_else(|| {
+            let known = MODES.iter().find(|(name, ..)| name.eq_ignore_ascii_case(text)).ok_or_else(|| {
                 mode.error(format!("`{text}` is not a mode"), suggestion(text, &MODES.map(|(name, ..)| name)))
             })?;
             (known.1, known.2)

@@ -1,12 +1,14 @@
 //! Envoy's routes and clusters, wherever they stand: in a bootstrap, an xDS resource or a config dump.
 
+use std::collections::BTreeSet;
+
 use super::draft::{Draft, LeftOut, outcomes};
 use super::tree::Item;
 use super::{Format, draft, grpc};
 use crate::error::Result;
 use crate::policy::outcome::Outcome;
 use crate::units::Time;
-use crate::words::significant;
+use crate::words::{position_of, significant};
 
 pub(super) const FORMAT: Format = Format {
     name: "an Envoy config",
@@ -40,7 +42,8 @@ fn is_cluster(item: &Item) -> bool {
 }
 
 fn read(root: &Item) -> Result<Vec<Draft>> {
-    let (clusters, mut used, mut drafts) = (root.find(is_cluster), Vec::new(), Vec::new());
+    let (clusters, mut used, mut drafts) = (root.find(is_cluster), BTreeSet::new(), Vec::new());
+    let names: Vec<&str> = clusters.iter().map(|cluster| cluster.label("name").unwrap_or_default()).collect();
     for host in root.find(has_routes) {
         let routes = if is_route(host) { vec![host] } else { host.tables("routes")? };
         for route in routes {
@@ -53,16 +56,14 @@ fn read(root: &Item) -> Result<Vec<Draft>> {
             if let Some(hedge) = inherited("hedge_policy")? {
                 hedges(&mut draft, hedge, retry)?;
             }
-            let cluster = action
-                .label("cluster")
-                .and_then(|name| clusters.iter().find(|c| c.label("name") == Some(name)));
+            let cluster = action.label("cluster").and_then(|name| position_of(name, names.iter().copied()));
             match cluster {
-                Some(cluster) => budget(&mut draft, cluster)?,
+                Some(at) => budget(&mut draft, clusters[at])?,
                 None => draft.note(
                     "No one cluster in this file serves it, so the default of 3 retries at a time applies.",
                 ),
             }
-            used.extend(action.label("cluster"));
+            used.extend(cluster.map(|at| names[at]));
             draft::add(&mut drafts, draft, root)?;
         }
     }
@@ -128,7 +129,7 @@ fn retries(draft: &mut Draft, route: &Item, action: &Item, retry: &Item) -> Resu
     let statuses: Vec<String> = statuses.collect::<Result<_>>()?;
     let on = retry.maybe("retry_on", Item::text)?.unwrap_or_default();
     if let Some(unused) =
-        retry.get("retriable_status_codes").filter(|_| !on.contains("retriable-status-codes"))
+        retry.get("retriable_status_codes").filter(|_| !on.to_lowercase().contains("retriable-status-codes"))
     {
         draft.leave(unused, "Envoy ignores it unless `retry_on` has retriable-status-codes.");
     }
@@ -167,6 +168,7 @@ pub(super) fn conditions(
     statuses: Option<&[String]>,
     is_grpc: bool,
 ) {
+    let text = text.to_lowercase();
     let conditions: Vec<&str> = text.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
     let grpc_status = |word: &str| {
         let known = ["cancelled", "deadline-exceeded", "internal", "resource-exhausted", "unavailable"];

@@ -15,11 +15,11 @@ pub(super) const FORMAT: Format = Format {
 const USUAL_CONDITIONS: &str = "connect-failure,refused-stream,unavailable,cancelled";
 
 fn is_service(item: &Item) -> bool {
-    item.label("kind") == Some("VirtualService")
+    item.label("kind").is_some_and(|kind| kind.eq_ignore_ascii_case("VirtualService"))
 }
 
 fn is_rule(item: &Item) -> bool {
-    item.label("kind") == Some("DestinationRule")
+    item.label("kind").is_some_and(|kind| kind.eq_ignore_ascii_case("DestinationRule"))
 }
 
 fn read(root: &Item) -> Result<Vec<Draft>> {

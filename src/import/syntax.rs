@@ -42,8 +42,6 @@ fn yaml(source: &Origin) -> Result<Vec<Raw>> {
             let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let fix = if source.line(line).text().contains("{{") {
                 "render the template first, and import the result"
-            } else if source.line(line).text().starts_with("```") {
-                "remove the Markdown fence"
             } else {
                 "check the indentation, quotes and brackets on this line and the one before"
             };
@@ -54,7 +52,8 @@ fn yaml(source: &Origin) -> Result<Vec<Raw>> {
 
 /// A file that is cut short fails past its last line.
 fn syntax(source: &Origin, line: usize, cause: String, fix: &str) -> Error {
-    source.line(line.min(source.text().lines().count())).error(cause, fix)
+    let line = source.line(line.min(source.text().lines().count()));
+    line.error(cause, line.fix_for_pasting().unwrap_or(fix))
 }
 
 /// An item before it knows its file.

@@ -38,8 +38,8 @@ impl Node {
         let table = DeTable::parse(&source.source.text).map_err(|error| {
             let at = source.part(error.span().unwrap_or(0..0));
             let line = source.line(source.source.text[..at.span.start].matches('\n').count() + 1);
-            let fix = if line.text().contains(['“', '”', '‘', '’']) {
-                "use straight quotes: \"1s\""
+            let fix = if let Some(fix) = line.fix_for_pasting() {
+                fix
             } else if line
                 .text()
                 .trim_end()

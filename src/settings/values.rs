@@ -7,7 +7,7 @@ use strum::{VariantArray, VariantNames};
 use super::document::{Node, Value};
 use crate::error::{Error, Result};
 use crate::units::{Time, UNLIMITED, parse_number, parse_rate, parse_share, with_plain_number};
-use crate::words::{amount, suggestion};
+use crate::words::{amount, position_of, suggestion};
 
 /// Words match whatever their case, and with `_` or a space for `-`.
 fn same_word(given: &str, word: &str) -> bool {
@@ -184,7 +184,7 @@ impl Node {
     /// Which of the scenario's `names` it is. `kind` is what they name.
     pub(crate) fn name(&self, kind: &str, names: &[String]) -> Result<usize> {
         let name = self.text()?;
-        let found = names.iter().position(|known| *known == name);
+        let found = position_of(&name, names.iter().map(String::as_str));
         found.ok_or_else(|| self.error(format!("no {kind} is named `{name}`"), suggestion(&name, names)))
     }
 

@@ -30,6 +30,7 @@ fn a_mistake_in_the_file_is_shown_on_its_line_with_a_fix() {
         ("\"20/s\"", "\"20/s\"\nevery = \"1s\"", 5, "cannot be used together", "keep just one"),
         ("\"20/s\"", "\"20/s\"\npoison = 5", 5, "more than all", "\"5%\""),
         ("rate = \"20/s\"", "trace = \"gone.csv\"", 4, "there is no file", "relative to the scenario"),
+        ("workers = 2", "workers =\u{a0}2", 6, "not valid TOML", "no-break space"),
         ("workers = 2", "workers = -2", 6, "out of range", "use 1 to"),
         ("workers = 2\n", "", 5, "`api` needs `workers`", "add `workers`"),
         ("workers = 2", "workers = 2\ncalls = \"api\"", 7, "cycle: api -> api", "remove one"),
@@ -146,7 +147,10 @@ fn a_scenario_reads_the_same_however_it_was_saved() {
     let utf16: Vec<u8> = format!("\u{feff}{GOOD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     std::io::Write::write_all(&mut gzip, GOOD.as_bytes()).unwrap();
-    let loose = GOOD.replace("10s", "10 sec").replace("20/s", "20 rps").replace("= 2\n", "= \"2\"\n")
+    let loose = GOOD
+        .replace("10s", "10 sec")
+        .replace("20/s\"", "20 rps\"\ncalls = \"API\"")
+        .replace("= 2\n", "= \"2\"\n")
         + "jitter = \"None\"";
     for variant in [
         format!("\u{feff}{GOOD}").into(),

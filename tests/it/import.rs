@@ -194,6 +194,28 @@ const SCRAPS: [&str; 14] =
     ["", "0", "-1", "1e99", "0s", "1ns", "null", "[]", "{}", "\"é\"", "[[1]]", "*a", "\n", "99999999999"];
 
 #[test]
+fn a_value_in_another_letter_case_gives_the_same_policies() {
+    let policies = |name: &str, text: &str| {
+        let printed = Sandbox::with(name, text).ok(&["import", name]);
+        printed.lines().filter(|line| !line.starts_with(['#', '['])).collect::<Vec<_>>().join("\n")
+    };
+    for (name, keys) in [
+        ("aws.ini", &["retry_mode ="][..]),
+        ("istio.yaml", &["kind:", "retryOn:"]),
+        ("envoy.yaml", &["cluster:", "retry_on:"]),
+    ] {
+        let clean = fixture(name);
+        let shout = |line: &str| match keys.iter().find_map(|key| Some(line.find(key)? + key.len())) {
+            Some(at) => format!("{}{}\n", &line[..at], line[at..].to_uppercase()),
+            None => format!("{line}\n"),
+        };
+        let loud: String = clean.lines().map(shout).collect();
+        assert!(loud != clean);
+        assert_eq!(policies(name, &loud), policies(name, &clean));
+    }
+}
+
+#[test]
 fn namesakes_are_numbered_up_to_the_limit_on_policies() {
     let workflow = |nodes| {
         let nodes = vec![r#"{ "name": "a", "retryOnFail": true }"#; nodes].join(",");

@@ -40,7 +40,7 @@ fn what_cannot_fit_is_refused_with_the_key_to_change() {
 #[test]
 fn runs_that_fit_only_one_at_a_time_give_the_same_files() {
     let sandbox = Sandbox::with("s.toml", FAST);
-    let stall = ["runs=3", "clients.c.rate=2e5/s", "server.s.workers=1", "server.s.service_time=1s"];
+    let stall = ["runs=3", "clients.c.rate=1.8e5/s", "server.s.workers=1", "server.s.service_time=1s"];
     assert_eq!(capped(&sandbox, 1_250, &stall).status, 0);
     let crowded = sandbox.files("output/s");
     sandbox.ok(&["run", "output/s/scenario.toml", "--no-plots", "--out", "free"]);
