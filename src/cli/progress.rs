@@ -61,11 +61,7 @@ impl Meter {
         {
             let change = if said.replace(whole).is_some() { "now " } else { "" };
             bar.suspend(|| {
-                console::note(&format!(
-                    "This will {change}take roughly {}.
-",
-                    span(whole.round())
-                ))
+                console::note(&format!("This will {change}take roughly {}.\n", span(whole.round())))
             });
         }
     }
