@@ -209,15 +209,8 @@ fn help_completions_and_the_man_page_cover_the_commands() {
     let sandbox = Sandbox::new();
     let (completions, man) = (sandbox.ok(&["completions", "bash"]), sandbox.ok(&["man"]));
     let help = sandbox.ok(&["--help"]);
-    let listed = help
-        .split(
-            "Commands:
-",
-        )
-        .nth(1)
-        .unwrap()
-        .lines()
-        .map_while(|line| line.split_whitespace().next());
+    let listed =
+        help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
     let commands: Vec<&str> = listed.filter(|&command| command != "help").collect();
     assert!(commands.len() >= 15);
     for command in commands {
