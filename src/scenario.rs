@@ -30,6 +30,7 @@ use crate::settings::Node;
 pub(crate) use expect::Expectation;
 use files::Files;
 pub(crate) use files::name_of_copy;
+pub(crate) use saved::files_table;
 pub(crate) use schema::json_schema;
 pub(crate) use size::MAX_JOBS;
 pub(crate) use sweep::Axis;

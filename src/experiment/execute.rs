@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::job::Job;
-use super::spread::spread;
+use super::spread::{gather, spread};
 use super::{Cell, Experiment, Progress};
 use crate::error::Result;
 use crate::metrics::columns::Figures;
@@ -24,11 +24,9 @@ pub(crate) fn figures_of(
     progress: Progress<'_>,
 ) -> Result<Vec<Figures>> {
     let jobs: Vec<Job<'_>> = runs.map(|run| Job { model, tested, run }).collect();
-    let slots: Vec<OnceLock<Figures>> = jobs.iter().map(|_| OnceLock::new()).collect();
-    spread(scenario, &jobs, threads, progress, &|job, pulse| {
-        jobs[job].simulate(None, pulse).map(|run| _ = slots[job].set(Figures::of_run(&run)))
-    })?;
-    Ok(slots.into_iter().filter_map(OnceLock::into_inner).collect())
+    gather(scenario, &jobs, threads, progress, |job, pulse| {
+        job.simulate(None, pulse).map(|run| Figures::of_run(&run))
+    })
 }
 
 impl Experiment<'_> {

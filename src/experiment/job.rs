@@ -27,34 +27,34 @@ impl Job<'_> {
     pub(crate) fn explain(self, fault: Fault, scenario: &Scenario) -> Error {
         let (model, policy) = (self.model, self.model.name_of(self.tested));
         match fault {
-        Fault::Stopped => Error::Stopped,
-        Fault::RetryLoop { policy, at } => {
-            scenario.retry_loop(&model.policies[policy].name, &format!("at {} it is refused at once", span(at.seconds())))
-        }
-        Fault::ThinkLoop { group, at } => scenario.error_at(
-            &["clients", &model.groups[group].name, "think"],
-            format!("these clients never pause, and at {} their requests end at once, so time cannot pass", span(at.seconds())),
-            "give `think` or `notice` a length, or the server a `network` delay",
-        ),
-        Fault::TooManyOpen { limit, at } => scenario.error_at(
-            &["duration"],
-            format!(
-                "under `{policy}` the backlog grows without bound: at {} more than {} requests and attempts were open",
-                span(at.seconds()),
-                amount(limit as f64)
+            Fault::Stopped => Error::Stopped,
+            Fault::RetryLoop { policy, at } => {
+                scenario.retry_loop(&model.policies[policy].name, &format!("at {} it is refused at once", span(at.seconds())))
+            }
+            Fault::ThinkLoop { group, at } => scenario.error_at(
+                &["clients", &model.groups[group].name, "think"],
+                format!("these clients never pause, and at {} their requests end at once, so time cannot pass", span(at.seconds())),
+                "give `think` or `notice` a length, or the server a `network` delay",
             ),
-            "shorten `duration` to before then, bound the server's `queue` or the policy's `attempts`, or scale the load down",
-        ),
-        Fault::OutOfMemory { at } => scenario.error_at(
-            &["duration"],
-            format!("under `{policy}` a backlog or a window keeps growing: at {} one run was about to fill the memory", span(at.seconds())),
-            "shorten `duration` or `window`, bound the server's `queue` or the policy's `attempts`, or scale the load down",
-        ),
-        Fault::TooManyEvents { limit, at } => scenario.error_at(
-            &["duration"],
-            format!("one run of `{policy}` passed the limit of {} events at {}", amount(limit as f64), span(at.seconds())),
-            "shorten `duration` and `drain`, or scale clients and workers down together",
-        ),
-    }
+            Fault::TooManyOpen { limit, at } => scenario.error_at(
+                &["duration"],
+                format!(
+                    "under `{policy}` the backlog grows without bound: at {} more than {} requests and attempts were open",
+                    span(at.seconds()),
+                    amount(limit as f64)
+                ),
+                "shorten `duration` to before then, bound the server's `queue` or the policy's `attempts`, or scale the load down",
+            ),
+            Fault::OutOfMemory { at } => scenario.error_at(
+                &["duration"],
+                format!("under `{policy}` a backlog or a window keeps growing: at {} one run was about to fill the memory", span(at.seconds())),
+                "shorten `duration` or `window`, bound the server's `queue` or the policy's `attempts`, or scale the load down",
+            ),
+            Fault::TooManyEvents { limit, at } => scenario.error_at(
+                &["duration"],
+                format!("one run of `{policy}` passed the limit of {} events at {}", amount(limit as f64), span(at.seconds())),
+                "shorten `duration` and `drain`, or scale clients and workers down together",
+            ),
+        }
     }
 }

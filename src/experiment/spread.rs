@@ -4,6 +4,7 @@
 //! way are dropped, and what is left starts again on half as many threads. Only a job that is too large
 //! alone fails.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
@@ -68,6 +69,21 @@ pub(super) fn spread(
         (waiting, threads) = (left, threads.div_ceil(2));
     }
     fault.map_or(Ok(()), |(index, fault)| Err(jobs[index].explain(fault, scenario)))
+}
+
+/// As `spread`, for work that gives one value a job. The values are in the order of the jobs.
+pub(super) fn gather<T: Send + Sync>(
+    scenario: &Scenario,
+    jobs: &[Job<'_>],
+    threads: usize,
+    progress: Progress<'_>,
+    work: impl Fn(Job<'_>, Pulse<'_>) -> Result<T, Fault> + Sync,
+) -> Result<Vec<T>> {
+    let slots: Vec<OnceLock<T>> = jobs.iter().map(|_| OnceLock::new()).collect();
+    spread(scenario, jobs, threads, progress, &|index, pulse| {
+        work(jobs[index], pulse).map(|value| _ = slots[index].set(value))
+    })?;
+    Ok(slots.into_iter().filter_map(OnceLock::into_inner).collect())
 }
 
 /// The job that takes most memory to start, and how much. Later runs of a model take what its first does.

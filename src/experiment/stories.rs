@@ -1,9 +1,7 @@
 //! Following a few requests event by event. The first run is simulated twice more: to choose them, and to listen.
 
-use std::sync::OnceLock;
-
 use super::job::Job;
-use super::spread::spread;
+use super::spread::gather;
 use super::{Cell, Experiment, Results};
 use crate::error::Result;
 use crate::metrics::story::{Listener, Outline, Story};
@@ -75,16 +73,14 @@ impl Experiment<'_> {
         let first_run =
             |cell: &Cell| Job { model: &self.scenario.points[cell.point].model, tested: cell.tested, run: 0 };
         let jobs: Vec<Job<'_>> = results.cells.iter().map(first_run).collect();
-        let told: Vec<OnceLock<Vec<Story>>> = jobs.iter().map(|_| OnceLock::new()).collect();
-        spread(self.scenario, &jobs, self.threads, &|_| (self.progress)(1.0), &|index, pulse| {
-            let mut survey =
-                Survey { job: jobs[index], wanted: count, unluckiest: Vec::new(), sample: Vec::new() };
-            jobs[index].simulate(Some(&mut survey), pulse)?;
+        let told = gather(self.scenario, &jobs, self.threads, &|_| (self.progress)(1.0), |job, pulse| {
+            let mut survey = Survey { job, wanted: count, unluckiest: Vec::new(), sample: Vec::new() };
+            job.simulate(Some(&mut survey), pulse)?;
             let mut stories = survey.choose();
-            jobs[index].simulate(Some(&mut stories), pulse).map(|_| _ = told[index].set(stories))
+            job.simulate(Some(&mut stories), pulse).map(|_| stories)
         })?;
         for (cell, stories) in results.cells.iter_mut().zip(told) {
-            cell.stories = stories.into_inner().unwrap_or_default();
+            cell.stories = stories;
         }
         Ok(())
     }

@@ -10,8 +10,7 @@ use crate::analysis::fit::draft::{Draft, Value};
 use crate::analysis::fit::{Fit, Source};
 use crate::error::Result;
 use crate::input::recording::Recording;
-use crate::scenario::name_of_copy;
-use crate::settings::quoted;
+use crate::scenario::{files_table, name_of_copy};
 use crate::words::{amount, counted, percent, printable, significant, span};
 
 /// Parts of one file that the scenario's comments describe.
@@ -161,7 +160,7 @@ pub(crate) fn bundle(fit: &Fit<'_>, draft: &Draft, with_plots: bool) -> Result<B
     let mut saved = scenario(fit, draft);
     if let Some(path) = &draft.replayed {
         let copy = name_of_copy(1, path);
-        saved += &format!("\n[files]\n{} = {}\n", quoted(path), quoted(&copy));
+        saved += &files_table(&[(path, &copy)]);
         bundle.add_copy(copy, path.into());
     }
     bundle.add("scenario.toml", saved);

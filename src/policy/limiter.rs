@@ -43,10 +43,7 @@ pub(crate) fn read(node: &mut Node) -> Result<Scoped<Limit>> {
     Scoped::read(limit, &mut fields)
 }
 
-pub(crate) struct Limiter {
-    per_client: bool,
-    state: State,
-}
+pub(crate) struct Limiter(Scoped<State>);
 
 enum State {
     Bucket(Bucket, Vec<Level>),
@@ -80,13 +77,13 @@ impl Limiter {
                 State::Window { limit, per, counts: vec![(Time::ZERO, 0); accounts] }
             }
         };
-        Limiter { per_client: limit.per_client, state }
+        Limiter(Scoped { rule: state, per_client: limit.per_client })
     }
 
     /// Lets a call in, or gives its Retry-After.
     pub(crate) fn admit(&mut self, client: u32, now: Time) -> Result<(), Time> {
-        let account = if self.per_client { client as usize } else { 0 };
-        match &mut self.state {
+        let account = self.0.account(client);
+        match &mut self.0.rule {
             State::Bucket(bucket, levels) => match levels[account].delay(*bucket, now) {
                 Time::ZERO => levels[account].take(*bucket, now),
                 delay => return Err(Time::SECOND.times(delay.0.div_ceil(Time::SECOND.0))),

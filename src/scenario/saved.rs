@@ -99,11 +99,13 @@ pub(super) fn print(document: &Node, axes: &[Axis], aliases: &[(&str, &str)]) ->
         let values: Vec<String> = axis.values.iter().map(Node::spelling).collect();
         let _ = writeln!(text, "{} = [{}]", quoted(&axis.name), values.join(", "));
     }
-    if !aliases.is_empty() {
-        text += "\n[files]\n";
-    }
-    text.extend(aliases.iter().map(|(written, copy)| format!("{} = {}\n", quoted(written), quoted(copy))));
-    text
+    text + &files_table(aliases)
+}
+
+/// A `[files]` table that sends each name to its copy; nothing if there is none.
+pub(crate) fn files_table(aliases: &[(&str, &str)]) -> String {
+    let lines = aliases.iter().map(|(written, copy)| format!("{} = {}\n", quoted(written), quoted(copy)));
+    if aliases.is_empty() { String::new() } else { format!("\n[files]\n{}", lines.collect::<String>()) }
 }
 
 pub(super) fn brief(section: &str, table: &Node, keys: &[Key]) -> String {

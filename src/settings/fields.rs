@@ -47,7 +47,6 @@ impl Shape {
     fn words(self) -> &'static [&'static str] {
         match self {
             Shape::Words(words) => words,
-            Shape::Either(first, _) => first.words(),
             _ => &[],
         }
     }
